@@ -1,0 +1,1 @@
+"""The avatar, its field and its file."""

@@ -1,0 +1,76 @@
+"""A motion: poses over time, and its `.npz` file."""
+
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from splatar.errors import SplatarError
+from splatar.formats.atomic import atomic_file
+from splatar.formats.skeleton import JOINT_COUNT
+
+MOTION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Pose:
+    """One pose, or a batch of them. All-zero rotations are SMPL-X's T-pose with flat hands."""
+
+    rotations: Tensor  # (..., 55, 3) axis-angle, each relative to its parent, radians
+    translation: Tensor  # (..., 3) the pelvis joint's position, metres
+    expression: Tensor  # (..., E) weights of the body model's expressions
+
+    def __getitem__(self, index: int | slice | Tensor | list[int] | None) -> "Pose":
+        return Pose(self.rotations[index], self.translation[index], self.expression[index])
+
+    def __len__(self) -> int:
+        return len(self.translation)
+
+    def detach(self) -> "Pose":
+        return Pose(self.rotations.detach(), self.translation.detach(), self.expression.detach())
+
+    @staticmethod
+    def concatenate(batches: "list[Pose]") -> "Pose":
+        return Pose(*(torch.cat(parts) for parts in zip(*(vars(batch).values() for batch in batches), strict=True)))
+
+
+@dataclass(frozen=True)
+class Motion:
+    poses: Pose  # a batch of T
+    frames: Tensor  # (T,) rising source-frame indices; pose t happens at frames[t] / fps seconds
+    fps: float
+    expression_names: tuple[str, ...]
+
+    def select(self, index: slice | Tensor | list[int]) -> "Motion":
+        return replace(self, poses=self.poses[index], frames=self.frames[index])
+
+    def save(self, path: Path) -> None:
+        with atomic_file(path) as partial, partial.open("wb") as file:
+            np.savez_compressed(
+                file,
+                splatar_motion_version=MOTION_VERSION,
+                rotations=self.poses.rotations.numpy(force=True),
+                translation=self.poses.translation.numpy(force=True),
+                expression=self.poses.expression.numpy(force=True),
+                expression_names=np.array(self.expression_names),
+                frames=self.frames.numpy(force=True),
+                fps=self.fps,
+            )
+
+    @staticmethod
+    def load(path: Path | str) -> "Motion":
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                if (version := int(file["splatar_motion_version"])) != MOTION_VERSION:
+                    raise SplatarError(f"{path} has motion format {version}; this splatar reads {MOTION_VERSION}.")
+                count, names = len(file["frames"]), tuple(map(str, file["expression_names"]))
+                shapes = {"rotations": (JOINT_COUNT, 3), "translation": (3,), "expression": (len(names),)}
+                parts = (torch.from_numpy(file[name]).float().reshape(count, *shape) for name, shape in shapes.items())
+                return Motion(Pose(*parts), torch.from_numpy(file["frames"]).long(), float(file["fps"]), names)
+        except FileNotFoundError:
+            raise SplatarError(f"{path} does not exist.") from None
+        except (OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError, zipfile.BadZipFile) as error:
+            raise SplatarError(f"{path} is damaged, or is not a splatar motion file.") from error

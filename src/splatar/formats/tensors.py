@@ -1,0 +1,69 @@
+"""Dataclasses of tensors as versioned safetensors files, so that loading never runs code."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any, TypeVar, get_origin, get_type_hints
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from splatar.errors import SplatarError
+from splatar.formats.atomic import atomic_file
+
+Record = TypeVar("Record")
+
+
+def save_record(record: Any, path: Path, kind: str, version: int) -> None:
+    """Write a dataclass whose fields are tensors, dicts of tensors, such dataclasses, or JSON values."""
+    tensors: dict[str, torch.Tensor] = {}
+    values: dict[str, Any] = {}
+
+    def visit(name: str, value: Any) -> None:
+        if dataclasses.is_dataclass(value):
+            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, dict):
+            for key, item in value.items():
+                visit(f"{name}.{key}".lstrip("."), item)
+        elif isinstance(value, torch.Tensor):
+            tensors[name] = value.detach().cpu().contiguous().clone()
+        else:
+            values[name] = value
+
+    visit("", record)
+    # One entry only: safetensors writes several in random order, and equal records should give equal bytes.
+    header = json.dumps({"kind": kind, "version": version, "values": values})
+    with atomic_file(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode  # safetensors would leave the file private
+        save_file(tensors, partial, metadata={"splatar": header})
+        partial.chmod(mode)
+
+
+def load_record(cls: type[Record], path: Path, kind: str, version: int) -> Record:
+    """Read what `save_record` wrote. Half-precision tensors come back as float32."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            header = json.loads((file.metadata() or {})["splatar"])
+            if header["kind"] != kind:
+                raise SplatarError(f"{path} is a splatar {header['kind']} file, not a splatar {kind} file.")
+            if header["version"] != version:
+                raise SplatarError(f"{path} has {kind} format {header['version']}; this splatar reads {version}.")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        tensors = {name: item.float() if item.dtype == torch.float16 else item for name, item in tensors.items()}
+        return _assemble(cls, header["values"] | tensors, "")
+    except FileNotFoundError:
+        raise SplatarError(f"{path} does not exist.") from None
+    except (SafetensorError, OSError, KeyError, ValueError, TypeError) as error:
+        raise SplatarError(f"{path} is damaged, or is not a splatar {kind} file.") from error
+
+
+def _assemble(cls: Any, entries: dict[str, Any], prefix: str) -> Any:
+    if dataclasses.is_dataclass(cls) and isinstance(cls, type):
+        hints = get_type_hints(cls)
+        return cls(**{f.name: _assemble(hints[f.name], entries, f"{prefix}{f.name}.") for f in dataclasses.fields(cls)})
+    if get_origin(cls) is dict:
+        return {name.removeprefix(prefix): value for name, value in entries.items() if name.startswith(prefix)}
+    value = entries[prefix.removesuffix(".")]
+    return tuple(value) if get_origin(cls) is tuple else value

@@ -1,0 +1,35 @@
+"""Connectivity and normals of triangle meshes."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+from torch import Tensor
+
+
+def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
+    """Area-weighted unit normals, (..., V, 3) like `vertices`."""
+    a, b, c = (vertices.index_select(-2, corner) for corner in faces.T)
+    areas = torch.linalg.cross(b - a, c - a)
+    normals = torch.zeros_like(vertices)
+    for corner in faces.T:
+        normals = normals.index_add(-2, corner, areas)
+    return F.normalize(normals, dim=-1, eps=1e-20)
+
+
+def adjacency(faces: np.ndarray, vertex_count: int) -> sparse.csr_array:
+    """(V, V) with a one for each pair of vertices that share an edge."""
+    starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    directed = sparse.csr_array((np.ones(len(starts)), (starts, ends)), shape=(vertex_count, vertex_count))
+    return ((directed + directed.T) > 0).astype(np.float32)
+
+
+def row_normalized(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Scale each row that is not empty to sum to one."""
+    return sparse.csr_array(sparse.diags_array(1 / np.maximum(matrix.sum(1), 1e-20)) @ matrix)
+
+
+def laplacian(faces: np.ndarray, vertex_count: int) -> sparse.csr_array:
+    """(V, V): a vertex's value minus the plain mean of its neighbours'."""
+    neighbours = row_normalized(adjacency(faces, vertex_count))
+    return sparse.csr_array(sparse.eye_array(vertex_count, dtype=np.float32) - neighbours)

@@ -1,0 +1,1 @@
+"""Landmarks, masks and camera motion."""
