@@ -1,0 +1,40 @@
+"""The one observation format, between every estimator and the fit."""
+
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from splatar.errors import SplatarError
+from splatar.formats.atomic import atomic_file
+from splatar.formats.landmarks import LANDMARK_NAMES
+
+OBSERVATIONS_FILE = "observations.npz"
+
+
+@dataclass(frozen=True)
+class Observations:
+    """A row for each of a capture's N views, and a column for each of the L `LANDMARK_NAMES`. All values are finite."""
+
+    points: np.ndarray  # (N, L, 2) pixels of the stored images, pixel centres at +0.5
+    confidence: np.ndarray  # (N, L) from 0, not seen or rejected, to 1
+    guesses: np.ndarray  # (N, L, 3) first guesses in the camera's axes; each landmark group has its own origin and unit
+    valid: np.ndarray  # (N,) whether the view shows the person and its landmarks can be trusted
+
+    def select(self, rows: np.ndarray | slice | list[int]) -> "Observations":
+        return Observations(self.points[rows], self.confidence[rows], self.guesses[rows], self.valid[rows])
+
+    def save(self, path: Path) -> None:
+        with atomic_file(path) as partial, partial.open("wb") as file:
+            np.savez(file, names=np.array(LANDMARK_NAMES), **vars(self))
+
+    @staticmethod
+    def load(path: Path) -> "Observations":
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                if tuple(file["names"]) != LANDMARK_NAMES:
+                    raise SplatarError(f"{path} names other landmarks than splatar's.")
+                return Observations(file["points"], file["confidence"], file["guesses"], file["valid"])
+        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+            raise SplatarError(f"{path} is missing, damaged, or not a splatar observations file.") from error

@@ -1,0 +1,61 @@
+"""The settings of each stage. The defaults are the `standard` preset."""
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class FrameSettings(Section):
+    max_side: int = Field(1920, ge=128, le=4096)
+    """Frames whose longer side has more pixels than this are scaled down."""
+    max_count: int = Field(480, ge=4, le=10_000)
+    """At most this many evenly spaced frames are tracked, beside the held-out ones."""
+
+
+class SplitSettings(Section):
+    test_frames: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] | None = None
+    """Inclusive `[first, last]` ranges of source frames to hold out. Unset: a few short runs, about 5% of the video."""
+
+
+class SubjectSettings(Section):
+    height: float | None = Field(None, ge=0.5, le=2.6)
+    """The person's height in metres, for true scale. Unset: what their proportions suggest."""
+
+
+class FitSettings(Section):
+    steps: int = Field(400, ge=20, le=100_000)
+    """Optimisation steps of the whole-body fit. The face fit and the held-out frames take their share of it."""
+
+
+class AvatarSettings(Section):
+    spacing: float = Field(2.0, ge=0.5, le=100)
+    """The distance between neighbouring splats, in pixels of the frames."""
+    max_splats: int = Field(200_000, ge=15_000, le=2_000_000)
+    """The spacing widens until there are no more splats than this."""
+
+
+class TrainSettings(Section):
+    steps: int = Field(12_000, ge=1, le=10_000_000)
+    """Training steps, of one frame each."""
+    max_frames: int = Field(200, ge=1, le=10_000)
+    """At most this many of the tracked frames are trained on, chosen for sharpness and coverage."""
+    refine_poses: bool = True
+    """Whether training may correct the fitted poses and expressions."""
+    seed: NonNegativeInt = 0
+    """Seeds the order of the frames and the random backgrounds."""
+
+
+class EvalSettings(Section):
+    frames: tuple[NonNegativeInt, ...] | None = None
+    """The held-out source frames to render and score. Unset: at most 12, evenly spread."""
+    steps: int = Field(100, ge=1, le=100_000)
+    """Steps that fit the pose to each held-out image, for the `fitted` protocol."""
+
+
+class TurntableSettings(Section):
+    size: int = Field(1024, ge=64, le=4096, multiple_of=2)
+    """The width and height of `turntable.mp4`, in pixels."""
+    frame_count: int = Field(120, ge=1, le=3600)
+    """Frames in one turn, played at 30 a second."""
