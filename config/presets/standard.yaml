@@ -1,0 +1,2 @@
+# The avatar you keep. Its values are the defaults in src/splatar/settings/sections.py.
+{}

@@ -1,0 +1,21 @@
+rule cameras:
+    """Find out whether the camera moves."""
+    input:
+        frames=WORK / "frames",
+        landmarks=WORK / "landmarks",
+        recipe=recipe("cameras"),
+    output:
+        out=WORK / "cameras.json",
+    log:
+        LOGS / "cameras.log",
+    benchmark:
+        BENCHMARKS / "cameras.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 2
+    resources:
+        mem_mb=1500,
+        runtime=10,
+    shell:
+        "splatar cameras --frames={input.frames:q} --landmarks={input.landmarks:q} --out={output.out:q}"
+        " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

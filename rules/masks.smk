@@ -1,0 +1,23 @@
+rule masks:
+    """Cut the person out."""
+    input:
+        frames=WORK / "frames",
+        landmarks=WORK / "landmarks",
+        cameras=WORK / "cameras.json",
+        recipe=recipe("masks"),
+    output:
+        out=directory(WORK / "masks"),
+    log:
+        LOGS / "masks.log",
+    benchmark:
+        BENCHMARKS / "masks.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 8
+    resources:
+        mem_mb=2000,
+        runtime=30,
+    shell:
+        "splatar masks --frames={input.frames:q} --landmarks={input.landmarks:q} --cameras={input.cameras:q}"
+        " --out={output.out:q}"
+        " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

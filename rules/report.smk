@@ -1,0 +1,32 @@
+rule report:
+    """Gather overlays, renders, scores, curves and timings on one page."""
+    input:
+        frames=WORK / "frames",
+        landmarks=WORK / "landmarks",
+        masks=WORK / "masks",
+        fit=WORK / "fit",
+        avatar=SUBJECT / "avatar.safetensors",
+        history=WORK / "training.json",
+        evaluation=SUBJECT / "eval",
+        benchmarks=[BENCHMARKS / f"{stage}.tsv" for stage in STAGES if stage != "report"],
+        recipe=recipe("report"),
+    output:
+        out=SUBJECT / "report.html",
+    log:
+        LOGS / "report.log",
+    benchmark:
+        BENCHMARKS / "report.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 4
+    resources:
+        mem_mb=2000,
+        runtime=15,
+    params:
+        name=subject_name,
+        benchmarks=benchmark_options,
+    shell:
+        "splatar report --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
+        " --fit={input.fit:q} --avatar={input.avatar:q} --history={input.history:q}"
+        " --evaluation={input.evaluation:q} --name={params.name:q} {params.benchmarks:q} --out={output.out:q}"
+        " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

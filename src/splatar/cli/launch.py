@@ -1,0 +1,97 @@
+"""Driving the Snakefile from anywhere.
+
+Snakemake runs in this process, so that killing `splatar run` leaves no scheduler behind.
+"""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+
+from splatar.cli.messages import complain
+from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
+from splatar.cli.pipeline.execute import available_cores
+from splatar.cli.pipeline.plan import REQUEST_VARIABLE, Plan
+from splatar.cli.pipeline.stages import STAGES
+from splatar.formats.atomic import write_text
+from splatar.settings.home import workflow_home
+
+INTERRUPTED = 130
+
+
+class _Events(logging.Filter):
+    """What Snakemake's log says that it ran, or would run."""
+
+    def __init__(self) -> None:
+        self.jobs: set[tuple[str, str]] = set()  # (subject wildcard, rule)
+        self.interrupted = False
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        fields = vars(record)
+        if fields.get("event") == "job_info" and fields["rule_name"] in STAGES:
+            self.jobs.add((fields["wildcards"]["subject"], fields["rule_name"]))
+        self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
+        return True
+
+
+def _snakemake(arguments: list[str]) -> tuple[int, _Events]:
+    from snakemake.cli import main
+    from snakemake.logging import logger
+
+    events = _Events()
+    logger.addFilter(events)
+    try:
+        main(arguments)
+    except SystemExit as end:
+        return int(bool(end.code)), events
+    return 0, events
+
+
+def launch(plan: Plan, *, cores: int | None, dry_run: bool = False, snakemake_arguments: Sequence[str] = ()) -> int:
+    """Bring the plan's subjects up to date, say what became of them, and return the exit status."""
+    home, chatter = workflow_home(), io.StringIO()
+    os.environ[CACHE_VARIABLE] = str(cache_folder())  # The stages run in another directory.
+    with ExitStack() as stack:
+        if not dry_run:
+            plan.start()
+        folder = plan.results.absolute() if plan.results.is_dir() else Path(stack.enter_context(TemporaryDirectory()))
+        # In the results, where jobs on other machines can read it; a dry run may look on while a real one works.
+        request = (
+            Path(stack.enter_context(NamedTemporaryFile()).name) if dry_run else folder / ".snakemake/request.json"
+        )
+        write_text(request, plan.request())
+        os.environ[REQUEST_VARIABLE] = str(request)
+        if not snakemake_arguments:
+            stack.enter_context(redirect_stderr(chatter))
+            stack.enter_context(redirect_stdout(chatter))
+        status, events = _snakemake(
+            [
+                f"--snakefile={home / 'Snakefile'}",
+                f"--workflow-profile={home / 'workflow' / 'profiles' / 'local'}",
+                f"--directory={folder}",
+                f"--cores={cores or available_cores()}",
+                *(["--dry-run"] if dry_run else []),
+                *snakemake_arguments,
+            ]
+        )
+    if events.interrupted:
+        print("Interrupted; the same command carries on from here.", file=sys.stderr)
+        return INTERRUPTED
+    if status and (dry_run or not plan.failures()):
+        # No stage is to blame, so only Snakemake can say what went wrong.
+        print(chatter.getvalue(), end="", file=sys.stderr)
+    elif dry_run:
+        for key, subject in plan.subjects.items():
+            stages = [stage for stage in STAGES if (key, stage) in events.jobs]
+            print(f"{subject.name}: {'would run ' + ', '.join(stages) if stages else 'up to date'}")
+    elif status or not snakemake_arguments:
+        finished, failed = plan.outcome()
+        for line in finished:
+            print(f"{'Done' if events.jobs else 'Up to date'}. {line}", flush=True)
+        for line in failed:
+            complain(line)
+    return status

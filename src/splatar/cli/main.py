@@ -1,0 +1,75 @@
+"""The `splatar` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from splatar.cli.messages import plain_errors
+from splatar.cli.options import Config, Cores, Out, Overrides, Preset
+from splatar.cli.pipeline.stages import STAGES
+from splatar.cli.stage_commands import stage_command
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"splatar {version('splatar')}")
+        raise Exit
+
+
+@app.callback()
+def splatar(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Turn a short video of one person into an animatable 3D Gaussian avatar.
+
+    Start with `splatar run VIDEO --preset preview`. The commands from `frames` on are its stages, to run alone.
+    """
+
+
+@app.command()
+def run(
+    context: Context,
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Videos, folders with one video each, or folders of those.")
+    ],
+    out: Out = Path("results"),
+    preset: Preset = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    cores: Cores = None,
+    dry_run: Annotated[bool, Option("--dry-run", "-n", help="List the stages that would run.")] = False,
+) -> None:
+    """Make an avatar from each video.
+
+    Only the stages that are out of date run. Arguments after `--` go to Snakemake.
+    """
+    from splatar.cli.launch import launch
+    from splatar.cli.pipeline.plan import Plan
+    from splatar.cli.pipeline.subjects import find_subjects
+    from splatar.settings.load import gather
+
+    plan = Plan(find_subjects(inputs), gather(preset, config, overrides or ()), out)
+    raise Exit(launch(plan, cores=cores, dry_run=dry_run, snakemake_arguments=context.obj or ()))
+
+
+for _stage in STAGES.values():
+    app.command(_stage.name, help=_stage.summary)(stage_command(_stage))
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    split = arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
+    with plain_errors():
+        app(arguments[:split], prog_name="splatar", obj=arguments[split + 1 :])

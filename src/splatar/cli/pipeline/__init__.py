@@ -1,0 +1,1 @@
+"""What the Snakefile and the commands share: stages, subjects, recipes and the cache."""

@@ -1,0 +1,119 @@
+"""Running one stage in this process."""
+
+import gc
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from splatar.cli.messages import explain
+from splatar.cli.pipeline.logs import FAILURE_SUFFIX, log_to
+from splatar.cli.pipeline.stages import Stage
+from splatar.errors import SplatarError
+from splatar.settings.root import Settings
+
+_THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
+)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def load_function(module: str, function: str, threads: int) -> Callable[..., Any]:
+    """Import a function, with the libraries under it held to `threads`, which they read as they are imported."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    if not sys.stderr.isatty():
+        os.environ.setdefault("TQDM_MININTERVAL", "10")
+    gc.disable()  # Collecting while torch is imported, and again at exit, takes a good part of a second.
+    try:
+        loaded = getattr(import_module(module), function)
+    except ImportError as error:
+        if any(library in str(error) for library in ("libGL", "libglib", "libgthread", "libxcb")):
+            raise SplatarError(
+                "The OpenCV that MediaPipe installs needs a desktop's libraries; replace it by running "
+                f"'{sys.executable} -m pip install --force-reinstall --no-deps opencv-python-headless'."
+            ) from error
+        raise
+    finally:
+        gc.freeze()
+        gc.enable()
+    if "torch" in sys.modules:
+        from splatar.render.threads import use_threads
+
+        use_threads(threads)
+    return loaded
+
+
+def run_stage(stage: Stage, options: Mapping[str, Any], settings: Settings, threads: int) -> None:
+    """Call the stage's function. `options` holds its paths and extras, by name."""
+    paths = {name: options[name].absolute() for name in (*stage.inputs, *stage.outputs)}
+    inputs = [paths[name] for name in stage.inputs]
+    for path in filter(None, [*inputs, options.get("body")]):
+        if not path.exists():
+            raise SplatarError(f"There is no file or folder {path}.")
+    for name in stage.outputs:
+        _check_replaceable(paths[name], inputs, stage)
+    function = load_function(stage.module, stage.function, threads)
+    extras = {name: options.get(name) for name in stage.extras}
+    if "threads" in extras:
+        extras["threads"] = threads
+    if "benchmarks" in extras:
+        extras["benchmarks"] = extras["benchmarks"] or []
+    if "body" in extras and extras["body"] is None:
+        from splatar.cli.pipeline.cache import baked_body
+
+        extras["body"] = baked_body()
+    function(**paths, **extras, **{name: getattr(settings, name) for name in stage.sections})
+
+
+def _check_replaceable(output: Path, inputs: list[Path], stage: Stage) -> None:
+    """A stage replaces its output whole, so `--out .` must not cost the user a folder."""
+    if any(path.resolve().is_relative_to(output.resolve()) for path in inputs):
+        raise SplatarError(f"Writing {output} would replace an input of this stage; choose another output.")
+    ours = stage.marker and (output / stage.marker).exists()
+    if output.is_dir() and not ours and (not stage.marker or any(output.iterdir())):
+        raise SplatarError(f"{output} is a folder that this stage did not write; choose another output.")
+
+
+def _die_with_parent() -> None:
+    """A stage that outlived a killed Snakemake would go on writing under the next run's feet."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        import psutil
+
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def as_job(stage: Stage, log_path: Path) -> Iterator[None]:
+    """Run a block for a rule, whose log is `<subject>/logs/<stage>.log`: announce it, log it, and note a failure."""
+    _die_with_parent()
+    log_path = log_path.resolve()
+    log, note = log_to(log_path), log_path.with_suffix(FAILURE_SUFFIX)
+    print(f"[{log_path.parent.parent.name}] {stage.name}: {stage.summary}", file=sys.stderr)
+    note.write_bytes(os.fsencode(f"The {stage.name} stage was killed, perhaps for lack of memory; see {log_path}."))
+    try:
+        yield
+    except Exception as error:
+        traceback.print_exc(file=log)
+        sentence = explain(error) or f"The {stage.name} stage failed unexpectedly; see {log_path}."
+        note.write_bytes(os.fsencode(sentence))
+        sys.exit(1)
+    note.unlink()

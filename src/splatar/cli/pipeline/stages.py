@@ -1,0 +1,141 @@
+"""The table of stages. Their commands, recipes and source hashes are all derived from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+FRAMES = {"frames": "The folder that `frames` wrote."}
+LANDMARKS = {"landmarks": "The folder that `landmarks` wrote."}
+MASKS = {"masks": "The folder that `masks` wrote."}
+PERCEPTION = FRAMES | LANDMARKS | MASKS
+CAMERAS = {"cameras": "The file that `cameras` wrote."}
+FIT = {"fit": "The folder that `fit` wrote."}
+AVATAR = {"avatar": "The avatar that `train` wrote."}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A library function. Each path, section and extra below is one of its keyword arguments."""
+
+    name: str
+    summary: str
+    module: str
+    function: str
+    inputs: Mapping[str, str] = field(default_factory=dict)  # argument: help
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    marker: str | None = None  # if the output is a folder, a file that is always in it
+    sections: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()  # of: body, threads, name, benchmarks
+    libraries: tuple[str, ...] = ()  # those whose data decides the result
+
+
+STAGES = {
+    stage.name: stage
+    for stage in (
+        Stage(
+            "frames",
+            "Decode the video and choose the held-out frames.",
+            "splatar.capture.frames",
+            "extract_frames",
+            inputs={"video": "A video of one person."},
+            outputs={"out": "A folder for the frames and capture.json."},
+            marker="capture.json",
+            sections=("frames", "split"),
+        ),
+        Stage(
+            "landmarks",
+            "Find the body, hands and face in every frame.",
+            "splatar.perceive.landmarks",
+            "detect_landmarks",
+            inputs=FRAMES,
+            outputs={"out": "A folder for observations.npz and the rough masks."},
+            marker="observations.npz",
+            extras=("threads",),
+            libraries=("mediapipe",),
+        ),
+        Stage(
+            "cameras",
+            "Find out whether the camera moves.",
+            "splatar.perceive.cameras",
+            "estimate_cameras",
+            inputs=FRAMES | LANDMARKS,
+            outputs={"out": "The JSON file to write."},
+        ),
+        Stage(
+            "masks",
+            "Cut the person out of every frame.",
+            "splatar.perceive.masks",
+            "refine_masks",
+            inputs=FRAMES | LANDMARKS | CAMERAS,
+            outputs={"out": "A folder for the masks."},
+            marker="masks.json",
+            extras=("threads",),
+        ),
+        Stage(
+            "body",
+            "Bake the body model, unless it is in the cache.",
+            "splatar.cli.pipeline.cache",
+            "note_body",
+            outputs={"out": "A text file that gets the model's path."},
+        ),
+        Stage(
+            "fit",
+            "Fit the body's shape and poses to the landmarks and masks.",
+            "splatar.fit.stage",
+            "fit_body",
+            inputs=PERCEPTION | CAMERAS,
+            outputs={"out": "A folder for the shape, poses and cameras."},
+            marker="fit.json",
+            sections=("fit", "subject"),
+            extras=("body",),
+        ),
+        Stage(
+            "train",
+            "Train the avatar.",
+            "splatar.train.stage",
+            "train_avatar",
+            inputs=PERCEPTION | FIT,
+            outputs={
+                "out_avatar": "The avatar to write.",
+                "out_motion": "The refined motion to write.",
+                "out_cameras": "The refined cameras to write.",
+                "out_history": "The training curves to write.",
+                "checkpoint": "Where to keep the state that a killed run resumes from.",
+            },
+            sections=("avatar", "train"),
+            extras=("body",),
+        ),
+        Stage(
+            "evaluate",
+            "Render and score the held-out frames.",
+            "splatar.evaluate.stage",
+            "evaluate_avatar",
+            inputs=PERCEPTION
+            | AVATAR
+            | {"motion": "The motion that `train` wrote.", "cameras": "The cameras that `train` wrote."},
+            outputs={"out": "A folder for the renders and metrics.json."},
+            marker="metrics.json",
+            sections=("eval",),
+        ),
+        Stage(
+            "turntable",
+            "Render the avatar from all sides.",
+            "splatar.motion.turntable",
+            "render_turntable",
+            inputs=AVATAR,
+            outputs={"out": "The video to write."},
+            sections=("turntable",),
+        ),
+        Stage(
+            "report",
+            "Write the report.",
+            "splatar.evaluate.report",
+            "write_report",
+            inputs=PERCEPTION
+            | FIT
+            | AVATAR
+            | {"history": "The curves that `train` wrote.", "evaluation": "The folder that `evaluate` wrote."},
+            outputs={"out": "The HTML file to write."},
+            extras=("name", "body", "benchmarks"),
+        ),
+    )
+}

@@ -1,0 +1,82 @@
+"""Reading and merging layers of settings: presets, files and `KEY=YAML` overrides.
+
+Scalars stay text until the typed model reads them. YAML's own guesses would take the frame 000042 for octal
+and `steps: on` for the number 1.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from splatar.errors import SplatarError
+
+Layer = dict[str, Any]
+
+_NULLS = {"", "~", "null", "none"}
+
+
+class _TextLoader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        keys = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in keys[:index]:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' appears twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark and isinstance(text, bytes) else ""
+        raise SplatarError(f"{origin} is not valid YAML{line}: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise SplatarError(f"{origin} is not text in UTF-8 or UTF-16.") from error
+
+
+def _normalise(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return as_layer(value)
+    if isinstance(value, list | tuple):
+        return [_normalise(item) for item in value]
+    return None if str(value).lower() in _NULLS else str(value)
+
+
+def as_layer(mapping: Mapping[Any, Any]) -> Layer:
+    """Nest dotted keys, and turn scalars into text or None."""
+    parts = []
+    for key, value in mapping.items():
+        head, dot, rest = str(key).strip().partition(".")
+        parts.append({head: _normalise({rest: value} if dot else value)})
+    return merge(parts)
+
+
+def merge(layers: Iterable[Layer]) -> Layer:
+    """Later layers win, key by key. A section with nothing under it changes nothing."""
+    merged: Layer = {}
+    for layer in layers:
+        for key, value in layer.items():
+            below = merged.get(key)
+            if isinstance(below, dict) and isinstance(value, dict | None):
+                value = merge([below, value or {}])
+            merged[key] = value
+    return merged
+
+
+def read_layer(path: Path) -> Layer:
+    try:
+        content = _parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise SplatarError(f"Cannot read {path}: {error.strerror}.") from error
+    if content and not isinstance(content, dict):
+        raise SplatarError(f"{path} must hold sections of settings, such as 'train: {{steps: 3000}}'.")
+    return as_layer(content or {})
+
+
+def parse_override(text: str) -> Layer:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise SplatarError(f"--set takes KEY=VALUE, such as train.steps=3000, not {text!r}.")
+    return as_layer({key: _parse(value, f"The value of {key}")})
