@@ -8,9 +8,7 @@ from splatar.render.triangles import NEAR, interpolate, rasterize_triangles, tra
 
 WIDTH, HEIGHT = 53, 41
 K = torch.tensor([[40.0, 0, 25], [0, 44, 19], [0, 0, 1]], dtype=torch.float64)
-VIEWMAT = torch.tensor(
-    [[0.8, 0, 0.6, 0.1], [0, 1, 0, -0.2], [-0.6, 0, 0.8, 1.5], [0, 0, 0, 1]], dtype=torch.float64
-)
+VIEWMAT = torch.tensor([[0.8, 0, 0.6, 0.1], [0, 1, 0, -0.2], [-0.6, 0, 0.8, 1.5], [0, 0, 0, 1]], dtype=torch.float64)
 
 
 def soup(seed, count=25):
@@ -27,9 +25,7 @@ def cast_rays(vertices, faces):
     v, u = torch.meshgrid(torch.arange(HEIGHT) + 0.5, torch.arange(WIDTH) + 0.5, indexing="ij")
     rays = torch.stack([u, v, torch.ones_like(u)], -1).double() @ K.inverse().T
     system = torch.stack(torch.broadcast_tensors(a - b, a - c, rays[:, :, None]), -1)
-    s, t, z = torch.linalg.solve(system, a.expand(HEIGHT, WIDTH, -1, -1)[..., None])[..., 0].unbind(
-        -1
-    )
+    s, t, z = torch.linalg.solve(system, a.expand(HEIGHT, WIDTH, -1, -1)[..., None])[..., 0].unbind(-1)
     depth, face = z.where((s >= 0) & (t >= 0) & (s + t <= 1) & (z >= NEAR), torch.inf).min(-1)
     weights = torch.stack([1 - s - t, s, t], -1).take_along_dim(face[..., None, None], 2)[:, :, 0]
     hit = depth.isfinite()
@@ -49,9 +45,7 @@ def test_fragments_match_ray_casting(seed):
 
 def test_a_room_around_the_camera_covers_every_pixel():
     vertices = torch.cartesian_prod(*[torch.tensor([-3.0, 3.0], dtype=torch.float64)] * 3)
-    walls = torch.tensor(
-        [[0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]]
-    )
+    walls = torch.tensor([[0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]])
     faces = torch.cat([walls[:, [0, 1, 2]], walls[:, [0, 2, 3]]])
     wide = K * torch.tensor([[0.2, 1, 1], [1, 0.2, 1], [1, 1, 1]])
     fragments = rasterize_triangles(vertices, faces, VIEWMAT, wide, WIDTH, HEIGHT)

@@ -1,19 +1,37 @@
-"""How every Numba kernel is compiled, and how many threads it and torch use."""
+"""How every Numba kernel is compiled, and how it shares the cores with torch."""
 
-from collections.abc import Callable
+import hashlib
+import inspect
+from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numba
-import torch
+import torch  # before Numba starts its threads, so that they bind to torch's OpenMP runtime
 
 # Not "nnan" or "ninf": kernels rely on comparisons with NaN being false.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
 
 
-def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """`numba.njit` with our options: `@kernel`, or `@kernel(parallel=True)` for `prange`."""
-    decorate = numba.njit(**(_OPTIONS | options))
+def kernel(
+    function: Callable[..., Any] | None = None, /, *, includes: Sequence[ModuleType] = (), **options: Any
+) -> Any:
+    """`numba.njit` with our options: `@kernel`, or `@kernel(parallel=True)` for `prange`.
+
+    Numba's cache watches only the kernel's own file. Name in `includes` the other modules whose
+    functions or constants are compiled into it, and an edit to them recompiles it too.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        # With OpenMP, kernels run on torch's own threads. A second pool would compete with them
+        # for the cores, since they keep spinning after each torch operation.
+        numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+        if includes:
+            sources = "".join(inspect.getsource(module) for module in includes)
+            function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
+        return numba.njit(**(_OPTIONS | options))(function)
+
     return decorate(function) if function else decorate
 
 

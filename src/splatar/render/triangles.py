@@ -13,9 +13,9 @@ from numba import prange
 from torch import Tensor
 
 from splatar.errors import SplatarError
+from splatar.render.conventions import NEAR
 from splatar.render.threads import kernel
 
-NEAR = 0.01  # metres
 _BAND = 32  # rows that one thread draws at a time
 _SLACK = 1e-9  # in barycentric units: rounding must not open a hole at a shared edge or corner
 
@@ -58,15 +58,11 @@ def interpolate(attributes: Tensor, faces: Tensor, fragments: Fragments) -> Tens
     """
     pixels, corners = _covered(faces, fragments)
     weights = fragments.barycentric.flatten(0, 1).index_select(0, pixels).to(attributes.dtype)
-    values = torch.nn.functional.embedding_bag(
-        corners, attributes.contiguous(), per_sample_weights=weights, mode="sum"
-    )
+    values = torch.nn.functional.embedding_bag(corners, attributes.contiguous(), per_sample_weights=weights, mode="sum")
     return _scatter(values, pixels, fragments, empty=0.0)
 
 
-def track_vertices(
-    vertices: Tensor, faces: Tensor, viewmat: Tensor, K: Tensor, fragments: Fragments
-) -> Fragments:
+def track_vertices(vertices: Tensor, faces: Tensor, viewmat: Tensor, K: Tensor, fragments: Fragments) -> Fragments:
     """The same fragments, with weights and depth differentiable in the vertices and the camera.
 
     Which face covers a pixel stays fixed, so outlines and occlusions give no gradient.
@@ -116,21 +112,11 @@ def _pixel_boxes(points: np.ndarray, faces: np.ndarray, width: int, height: int)
             a, b = points[faces[f, corner]], points[faces[f, (corner + 1) % 3]]
             if a[2] >= NEAR:
                 u, v = a[0] / a[2], a[1] / a[2]
-                left, right, top, bottom = (
-                    min(left, u),
-                    max(right, u),
-                    min(top, v),
-                    max(bottom, v),
-                )
+                left, right, top, bottom = (min(left, u), max(right, u), min(top, v), max(bottom, v))
             if (a[2] >= NEAR) != (b[2] >= NEAR):
                 t = (NEAR - a[2]) / (b[2] - a[2])
                 u, v = ((a[0] + t * (b[0] - a[0])) / NEAR, (a[1] + t * (b[1] - a[1])) / NEAR)
-                left, right, top, bottom = (
-                    min(left, u),
-                    max(right, u),
-                    min(top, v),
-                    max(bottom, v),
-                )
+                left, right, top, bottom = (min(left, u), max(right, u), min(top, v), max(bottom, v))
         if left < width and right > 0 and top < height and bottom > 0:
             boxes[f, 0], boxes[f, 1] = max(left + 0.499, 0.0), min(right + 0.501, width)
             boxes[f, 2], boxes[f, 3] = (max(top + 0.499, 0.0), min(bottom + 0.501, height))
