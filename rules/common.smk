@@ -40,12 +40,13 @@ wildcard_constraints:
     stage="|".join(STAGES),
 
 
-def recipe(stage):
-    def path(wildcards):
-        key = recipe_key(PLAN.recipe(wildcards.subject, stage))
-        return WORK / "recipes" / stage / f"{key}.yaml"
+def recipe_path(subject, stage):
+    key = recipe_key(PLAN.recipe(subject, stage))
+    return str(WORK / "recipes" / stage / f"{key}.yaml").format(subject=subject)
 
-    return path
+
+def recipe(stage):
+    return lambda wildcards: recipe_path(wildcards.subject, stage)
 
 
 def recipe_text(wildcards):
@@ -70,9 +71,10 @@ def benchmark_options(wildcards, input):
 
 
 def every_output():
-    """Not only the last stage's: a stage that failed must run again even if older results still stand after it."""
+    """Snakemake remakes a missing file only if something asks for it, even though older results stand after it."""
     patterns = [str(path) for stage in STAGES for path in getattr(rules, stage).output]
-    return expand(patterns, subject=list(PLAN.subjects))
+    recipes = [recipe_path(subject, stage) for subject in PLAN.subjects for stage in STAGES]
+    return [*expand(patterns, subject=list(PLAN.subjects)), *recipes]
 
 
 def show_outcome():

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from splatar.body.model import BodyModel
+from splatar.cli.pipeline.cache import baked_body
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +17,8 @@ def samples():
 
 @pytest.fixture(scope="session")
 def body_path():
-    return Path(os.environ["SPLATAR_BODY"])
+    """The same cached bake that the workflow uses."""
+    return baked_body()
 
 
 @pytest.fixture(scope="session")

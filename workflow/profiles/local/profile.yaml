@@ -7,8 +7,8 @@ keep-going: true
 nolock: true
 rerun-incomplete: true
 
-# Settings and sources are input files (see rules/recipe.smk), so neither params nor input lists need watching.
-rerun-triggers: [mtime, code, software-env]
+# Settings and sources are input files (see rules/recipe.smk), so params hold only paths, which may move.
+rerun-triggers: [mtime, input, code, software-env]
 
 # The default scheduler starts a solver for every choice.
 scheduler: greedy

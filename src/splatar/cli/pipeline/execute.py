@@ -79,9 +79,12 @@ def _check_replaceable(output: Path, inputs: list[Path], stage: Stage) -> None:
     """A stage replaces its output whole, so `--out .` must not cost the user a folder."""
     if any(path.resolve().is_relative_to(output.resolve()) for path in inputs):
         raise SplatarError(f"Writing {output} would replace an input of this stage; choose another output.")
-    ours = stage.marker and (output / stage.marker).exists()
-    if output.is_dir() and not ours and (not stage.marker or any(output.iterdir())):
-        raise SplatarError(f"{output} is a folder that this stage did not write; choose another output.")
+    if stage.marker and output.is_dir():
+        foreign = any(output.iterdir()) and not (output / stage.marker).exists()
+    else:
+        foreign = output.exists() if stage.marker else output.is_dir()
+    if foreign:
+        raise SplatarError(f"{output} exists, and this stage did not write it; choose another output.")
 
 
 def _die_with_parent() -> None:

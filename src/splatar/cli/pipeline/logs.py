@@ -36,16 +36,11 @@ class _Progress(io.TextIOBase):
 
 
 def log_to(path: Path) -> TextIO:
-    """From now on only `sys.stderr`, where tqdm draws, reaches the terminal. Returns the log.
-
-    Warnings, printing, and what native libraries and child processes write go to the log alone.
-    """
+    """Copy `sys.stderr`, where tqdm draws, to a log that also takes all printing, warnings and crashes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     log = path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace")
-    terminal = os.fdopen(os.dup(2), "w", errors="backslashreplace")
     os.dup2(log.fileno(), 1)
-    os.dup2(log.fileno(), 2)
-    sys.stdout, sys.stderr = log, _Progress(terminal, log)
+    sys.stdout, sys.stderr = log, _Progress(sys.stderr, log)
     faulthandler.enable(log)
     logging.basicConfig(stream=log)
     logging.captureWarnings(True)

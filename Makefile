@@ -1,0 +1,40 @@
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: setup demo test lint format reference pins wheel
+
+setup: $(INSTALLED)  ## Make .venv from the pinned versions. PYTHON=... chooses the interpreter.
+
+$(INSTALLED): envs/requirements.txt pyproject.toml
+	@test -x $(BIN)/pip || { python="$$(sh workflow/scripts/find_python.sh "$(PYTHON)")" && "$$python" -m venv .venv; }
+	@echo "Installing the pinned packages into .venv; the first time takes a few minutes."
+	@sh envs/install.sh $(BIN)/python
+	@$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: setup  ## Make the demo video and build its avatar.
+	$(BIN)/splatar demo
+
+test: lint  ## Lint, types and tests.
+	$(BIN)/python -m pytest -q
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check --compact-diff Snakefile rules
+	$(BIN)/snakemake --lint
+
+format: setup
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile rules
+
+reference: setup  ## After changing a setting or a preset: rewrite the schema and docs/configuration.md.
+	$(BIN)/python -m splatar.settings.reference
+
+pins:  ## After installing a new dependency into .venv and naming it in pyproject.toml: pin it.
+	$(BIN)/python workflow/scripts/pin.py
+
+wheel: setup
+	$(BIN)/python -m build --wheel --no-isolation

@@ -1,0 +1,73 @@
+"""The real commands, on the real stages."""
+
+import inspect
+import subprocess
+import sys
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+from splatar.cli.pipeline.stages import STAGES
+from splatar.formats.capture import Capture
+from splatar.formats.video import write_video
+from splatar.settings.root import section_types
+
+
+@pytest.fixture
+def splatar(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SPLATAR_CACHE", str(tmp_path / "cache"))
+    write_video(tmp_path / "wall.mp4", [np.full((192, 256, 3), 128, np.uint8)] * 30, fps=30)
+    return lambda *words: subprocess.run([sys.executable, "-m", "splatar", *words], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("stage", STAGES.values(), ids=STAGES)
+def test_the_table_names_each_functions_arguments(stage):
+    parameters = inspect.signature(getattr(import_module(stage.module), stage.function)).parameters
+    assert sorted(parameters) == sorted([*stage.inputs, *stage.outputs, *stage.sections, *stage.extras])
+
+
+def test_every_section_reaches_a_stage():
+    assert {section for stage in STAGES.values() for section in stage.sections} == set(section_types())
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [("splatar.cli.main", {"numpy", "pydantic", "snakemake"}), ("splatar.cli.launch", {"numpy", "torch"})],
+)
+def test_starting_imports_nothing_heavy(module, heavy):
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
+    assert not heavy & set(loaded.split())
+
+
+def test_a_stage_runs_alone_and_replaces_only_its_own_output(splatar, tmp_path):
+    for side in (256, 128):
+        done = splatar("frames", "--video", "wall.mp4", "--out", "frames", "--set", f"frames.max_side={side}")
+        assert done.returncode == 0, done.stderr
+        assert Capture.load(tmp_path / "frames" / "capture.json").width == side
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "thesis.txt").touch()
+    for out in (".", "mine", "mine/thesis.txt"):
+        refused = splatar("frames", "--video", "wall.mp4", "--out", out)
+        assert refused.returncode == 1
+        assert refused.stderr.endswith("choose another output.\n")
+    assert (tmp_path / "mine" / "thesis.txt").is_file()
+
+
+def test_no_video_and_nobody_in_it_get_one_sentence_each_before_any_bake(splatar, tmp_path):
+    (tmp_path / "notes.mp4").write_text("not a video")
+    done = splatar("run", "notes.mp4", "wall.mp4")
+    assert done.returncode == 1
+    notes, wall = [line for line in done.stderr.splitlines() if line and not line.startswith(("[", *STAGES))]
+    assert notes.startswith("Error: notes: ") and "not a video" in notes
+    assert wall.startswith("Error: wall: No person")
+    assert not (tmp_path / "cache").exists()
+
+
+def test_an_opencv_that_needs_a_desktop_is_explained(tmp_path):
+    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
+    command = [sys.executable, "-m", "splatar", "landmarks", "--frames", ".", "--out", tmp_path.parent / "unused"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "opencv-python-headless" in done.stderr and done.stderr.count("\n") == 1

@@ -1,0 +1,83 @@
+"""A copy of the checkout whose stages are instant, so that the real Snakefile and commands can be run often."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from splatar.cli.pipeline.stages import STAGES
+from splatar.settings.home import workflow_home
+
+QUICK_BAKE = """
+def bake_anny(out):
+    with open(out, "a") as file:
+        file.write("baked;")
+"""
+
+
+class Checkout:
+    def __init__(self, root):
+        self.root, self.results, self.package = root, root / "results", root / "src" / "splatar"
+
+    def start(self, program, *arguments, cwd=None, **variables):
+        # No virtual environment on PATH: the rules must find their own Python.
+        env = os.environ | {"PATH": os.defpath, "PYTHONPATH": str(self.root / "src")}
+        env |= {"SPLATAR_CACHE": str(self.root / "cache"), **variables}
+        return subprocess.Popen(
+            [Path(sys.executable).with_name(program), *arguments],
+            cwd=cwd or self.root,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def call(self, *arguments, status=0, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=200)
+        assert process.returncode == status, out + err
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def run(self, *arguments, **options):
+        return self.call("splatar", "run", *arguments, **options)
+
+    def stale(self, *arguments):
+        """The stages that would run, by subject."""
+        lines = [line.rpartition(": ") for line in self.run("data", "--dry-run", *arguments).stdout.splitlines()]
+        return {name: [] if s == "up to date" else s.removeprefix("would run ").split(", ") for name, _, s in lines}
+
+    def add_video(self, path, content=None):
+        video = self.root / path
+        video.parent.mkdir(parents=True, exist_ok=True)
+        video.write_text(content or path)
+        return video
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """A checkout in which plain `snakemake` has turned data/alice into results/alice."""
+    checkout = Checkout(tmp_path_factory.mktemp("checkout"))
+    shutil.copy(workflow_home() / "Snakefile", checkout.root)
+    for folder in ("src", "rules", "envs", "workflow", "config", "profiles"):
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(workflow_home() / folder, checkout.root / folder, symlinks=True, ignore=ignore)
+    shutil.copy(Path(__file__).with_name("quick_stage.py"), checkout.root / "src")
+    (checkout.package / "body" / "anny" / "__init__.py").write_text(QUICK_BAKE)
+    for name, stage in STAGES.items():
+        if name != "body":
+            source = f"import quick_stage\ndef {stage.function}(**arguments): quick_stage.run({name!r}, arguments)\n"
+            (checkout.root / "src" / f"{stage.module.replace('.', '/')}.py").write_text(source)
+    checkout.add_video("data/alice/take.MP4")
+    checkout.call("snakemake", "--cores", "2")
+    return checkout
+
+
+@pytest.fixture
+def checkout(built, tmp_path):
+    """A copy of `built` to change. Snakemake's own records stay behind, as when a user moves the results."""
+    shutil.copytree(built.root, tmp_path / "copy", symlinks=True, ignore=shutil.ignore_patterns(".snakemake"))
+    return Checkout(tmp_path / "copy")

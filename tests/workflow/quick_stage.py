@@ -1,0 +1,31 @@
+"""What every stage is replaced by in the tests' copy of the checkout: the same files, made at once."""
+
+import json
+import os
+import sys
+import time
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+
+from splatar.cli.pipeline.stages import STAGES
+from splatar.errors import SplatarError
+from splatar.formats.atomic import atomic_file, atomic_folder
+
+
+def run(name, arguments):
+    stage = STAGES[name]
+    print(f"{name} progress 1/2\r{name} progress 2/2", file=sys.stderr)
+    warnings.warn("a library's warning", stacklevel=1)
+    if name == "frames" and arguments["video"].read_text() == "nobody":
+        raise SplatarError("No person was found in the video.")
+    record = {key: str(value) for key, value in arguments.items()} | {"omp": os.environ["OMP_NUM_THREADS"]}
+    with ExitStack() as stack:
+        for output in set(stage.outputs) - {"checkpoint"}:
+            partial = stack.enter_context((atomic_folder if stage.marker else atomic_file)(arguments[output]))
+            (partial / (stage.marker or "")).write_text(json.dumps(record))
+        if os.environ.get("QUICK_CRASH") == name:
+            raise ZeroDivisionError("a fault of ours")
+        if os.environ.get("QUICK_HANG") == name:
+            Path(os.environ["QUICK_PID"]).write_text(str(os.getpid()))
+            time.sleep(120)

@@ -1,0 +1,36 @@
+"""What the code imports is declared, and what is declared is pinned."""
+
+import ast
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from splatar.settings.home import PACKAGE, workflow_home
+
+PROJECT = tomllib.loads((workflow_home() / "pyproject.toml").read_text())["project"]
+BROUGHT_BY_OTHERS = {"cv2", "llvmlite", "pydantic_core"}
+
+
+def test_every_import_is_a_dependency():
+    imported = set()
+    for file in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    providers = packages_distributions()
+    foreign = imported - sys.stdlib_module_names - BROUGHT_BY_OTHERS - {"splatar"}
+    declared = {canonicalize_name(Requirement(text).name) for text in PROJECT["dependencies"]}
+    assert {name for name in foreign if declared.isdisjoint(map(canonicalize_name, providers[name]))} == set()
+
+
+def test_every_dependency_is_pinned_within_its_range():
+    lines = (workflow_home() / "envs" / "requirements.txt").read_text().splitlines()
+    pinned = dict(line.split("==") for line in lines if not line.startswith("#"))
+    for requirement in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dev"]):
+        version = pinned.get(canonicalize_name(requirement.name))
+        assert version and version in requirement.specifier, f"{requirement}: run `make pins`"
