@@ -187,3 +187,9 @@ def test_a_processor_without_vector_extensions_gives_the_same(request):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(SplatarError, match=message):
         rasterize(**scene("general") | change)
+
+
+def test_splats_too_large_for_memory_are_refused():
+    inputs = scene("isotropic", count=2000, size=(16384, 16384), scale=100)
+    with pytest.raises(SplatarError, match="too large"):
+        rasterize(**inputs)

@@ -1,6 +1,6 @@
 """Splatting in plain torch: the definition that the fast back ends are tested against.
 
-Every splat is evaluated at every pixel, so this is for small scenes.
+It runs in any precision and on any device, slowly.
 """
 
 import roma
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from splatar.render.conventions import GUARD_BAND, LOW_PASS, MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE, NEAR
+
+_TILE = 32  # pixels a side; tiles only bound the memory used
 
 
 def render(
@@ -32,15 +34,24 @@ def render(
     if antialias:
         opacities = opacities * (_det(covariances) / _det(blurred)).clamp(min=1e-20).sqrt()
 
-    pixels = torch.cartesian_prod(torch.arange(height), torch.arange(width)).flip(1).to(means) + 0.5
-    offsets = pixels - centres[:, None]  # (N, H W, 2)
-    distances = (offsets @ blurred.inverse() * offsets).sum(-1)
-    alphas = (opacities[:, None] * torch.exp(-distances / 2)).clamp(max=MAX_ALPHA)
-    alphas = alphas.where(alphas >= MIN_ALPHA, 0)
-    after = torch.cumprod(1 - alphas, dim=0)
-    weights = (alphas * after / (1 - alphas)).where(after > MIN_TRANSMITTANCE, 0)
-    image = weights.T @ colors[order].to(means)
-    return image.unflatten(0, (height, width)), weights.sum(0).view(height, width)
+    layers = torch.cat([colors[order].to(means), means.new_ones(len(order), 1)], dim=1)  # alpha is a channel of ones
+
+    # Farther than this along x or y, a splat is fainter than MIN_ALPHA.
+    reach = (2 * (opacities[:, None] / MIN_ALPHA).log() * blurred.diagonal(dim1=1, dim2=2)).sqrt()
+
+    def draw(pixels: Tensor) -> Tensor:
+        near = ((centres + reach >= pixels[0, 0]) & (centres - reach <= pixels[-1, -1])).all(1)
+        offsets = pixels.flatten(0, 1) - centres[near, None]  # (N, pixels, 2)
+        distances = (offsets @ blurred[near].inverse() * offsets).sum(-1)
+        alphas = (opacities[near, None] * torch.exp(-distances / 2)).clamp(max=MAX_ALPHA)
+        alphas = alphas.where(alphas >= MIN_ALPHA, 0)
+        after = torch.cumprod(1 - alphas, dim=0)
+        weights = (alphas * after / (1 - alphas)).where(after > MIN_TRANSMITTANCE, 0)
+        return (weights.T @ layers[near]).unflatten(0, pixels.shape[:2])
+
+    grid = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1).to(means) + 0.5
+    result = torch.cat([torch.cat([draw(tile) for tile in band.split(_TILE, 1)], 1) for band in grid.split(_TILE)])
+    return result[..., :-1], result[..., -1]
 
 
 def _axes(shapes: Tensor) -> Tensor:

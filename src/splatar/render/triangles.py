@@ -14,7 +14,7 @@ from torch import Tensor
 
 from splatar.errors import SplatarError
 from splatar.render.conventions import NEAR
-from splatar.render.threads import kernel
+from splatar.render.threads import kernel, start_threads
 
 _BAND = 32  # rows that one thread draws at a time
 _SLACK = 1e-9  # in barycentric units: rounding must not open a hole at a shared edge or corner
@@ -46,6 +46,7 @@ def rasterize_triangles(
     face = torch.full((height, width), -1)
     barycentric = torch.zeros(height, width, 3, dtype=torch.float32)
     depth = torch.full((height, width), torch.inf, dtype=torch.float32)
+    start_threads()
     boxes = _pixel_boxes(points, corners, width, height)
     _draw(points, corners, boxes, face.numpy(), barycentric.numpy(), depth.numpy())
     return Fragments(face.to(vertices.device), barycentric.to(vertices), depth.to(vertices))

@@ -1,18 +1,58 @@
-"""Three-vectors as tuples, and the three ways to give a splat's shape, 16 splats at a time.
+"""Batches of 16 splats: moving them, three-vectors as tuples, and the three ways to give a shape.
 
 A batch is a scratch array that holds one vector for each of a splat's numbers.
 """
 
 import numpy as np
 
-from splatar.render.cpu.lanes import LANES, Lanes, full, load, sqrt, store
-from splatar.render.cpu.machine import inline
+from splatar.render.cpu.lanes import LANES, Lanes, full, sqrt
+from splatar.render.cpu.layout import Splats
+from splatar.render.cpu.machine import inline, prefetch
+from splatar.render.cpu.memory import flip, load, load_part, store, store_part
+
+_AHEAD = 128  # splats between asking for a shape and using it
 
 Triple = tuple[Lanes, Lanes, Lanes]
 Matrix = tuple[Triple, Triple, Triple]  # rows
 
 # Where a batch holds what. Both the splats and their gradients are laid out like this.
-MEAN, OPACITY, SHAPE, BATCH = 0, 3 * LANES, 4 * LANES, 13 * LANES
+MEAN, OPACITY, COLOR, SHAPE, BATCH = 0, 3 * LANES, 4 * LANES, 7 * LANES, 16 * LANES
+
+
+@inline
+def gather(splats: Splats, source: np.ndarray, first: int, count: int, batch: np.ndarray) -> None:
+    """Fill a batch from `count` slots, and any lanes beyond them with the last slot again."""
+    for lane in range(LANES):
+        splat = source[np.uint64(first + min(lane, count - 1))]
+        prefetch(splats.shapes, (splat + _AHEAD) * splats.shapes.shape[1])
+        row = load_part(splats.means, 3 * splat, full(0), 0, 3)
+        row = load_part(splats.opacities, splat, row, 3, 1)
+        row = load_part(splats.colors, 3 * splat, row, 4, 3)
+        if splats.shapes.shape[1] == 1:
+            row = load_part(splats.shapes, splat, row, 7, 1)
+        elif splats.shapes.shape[1] == 7:
+            row = load_part(splats.shapes, 7 * splat, row, 7, 7)
+        else:
+            row = load_part(splats.shapes, 9 * splat, row, 7, 9)
+        store(batch, lane * LANES, row)
+    flip(batch, 0)
+
+
+@inline
+def scatter(splats: Splats, source: np.ndarray, first: int, count: int, batch: np.ndarray) -> None:
+    """The opposite of `gather`."""
+    flip(batch, 0)
+    for lane in range(count):
+        splat, row = source[np.uint64(first + lane)], load(batch, lane * LANES)
+        store_part(splats.means, 3 * splat, row, 0, 3)
+        store_part(splats.opacities, splat, row, 3, 1)
+        store_part(splats.colors, 3 * splat, row, 4, 3)
+        if splats.shapes.shape[1] == 1:
+            store_part(splats.shapes, splat, row, 7, 1)
+        elif splats.shapes.shape[1] == 7:
+            store_part(splats.shapes, 7 * splat, row, 7, 7)
+        else:
+            store_part(splats.shapes, 9 * splat, row, 7, 9)
 
 
 @inline

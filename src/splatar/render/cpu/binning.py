@@ -16,20 +16,25 @@ _FIRST_COLUMN = 0x0101010101010101  # one block in each of a tile's rows
 @kernel
 def lay_out(counts: np.ndarray, starts: np.ndarray) -> int:
     """Turn `counts` (chunks, tiles) into `Entries.starts`, and return the number of entries."""
-    total = 0
-    for tile in range(counts.shape[1]):
-        for chunk in range(len(counts)):
-            starts[chunk, tile] = total
-            total += counts[chunk, tile]
-        starts[len(counts), tile] = total
+    chunks, tiles = counts.shape
+    ends, total = starts[chunks], 0
+    ends[:] = 0
+    for chunk in range(chunks):
+        for tile in range(tiles):
+            ends[tile] += counts[chunk, tile]
+    for tile in range(tiles):
+        total += ends[tile]
+        ends[tile] = total
+    for chunk in range(chunks - 1, -1, -1):
+        for tile in range(tiles):
+            starts[chunk, tile] = starts[chunk + 1, tile] - counts[chunk, tile]
     return total
 
 
 @inline
 def _bits(first: int, last: int, step: int) -> int:
     """Groups of `step` set bits, from group `first` to group `last` of a tile's SPAN."""
-    groups = np.int64(np.uint64(-1) >> np.uint64(64 - (min(last, SPAN - 1) + 1) * step))
-    return groups & (-1 << max(first, 0) * step)
+    return (2 << (min(last, SPAN - 1) + 1) * step - 1) - (1 << max(first, 0) * step)
 
 
 @inline
@@ -41,14 +46,16 @@ def _bin_chunk(chunk: int, view: View, slots: Slots, entries: Entries, ends: np.
         left, right = slots.boxes[slot, 0], slots.boxes[slot, 1]
         top, bottom = slots.boxes[slot, 2], slots.boxes[slot, 3]
         key = np.float32(slots.depths[slot]).view(np.uint32)
-        for row in range(top // SPAN, bottom // SPAN + 1):
+        row, column = top // SPAN, left // SPAN
+        while row <= bottom // SPAN:  # as nested ranges, LLVM would vectorise it and lose
+            at = np.uint64(row * view.columns + column)
+            entry = np.uint64(ends[chunk, at])
+            ends[chunk, at] += 1
             rows = _bits(top - row * SPAN, bottom - row * SPAN, SPAN) & _FIRST_COLUMN
-            for column in range(left // SPAN, right // SPAN + 1):
-                at = np.uint64(row * view.columns + column)
-                entry = np.uint64(ends[chunk, at])
-                ends[chunk, at] += 1
-                entries.slot[entry], entries.keys[entry] = slot, key
-                entries.blocks[entry] = rows * _bits(left - column * SPAN, right - column * SPAN, 1)
+            entries.slot[entry], entries.keys[entry] = slot, key
+            entries.blocks[entry] = rows * _bits(left - column * SPAN, right - column * SPAN, 1)
+            wraps = column == right // SPAN
+            row, column = row + wraps, left // SPAN if wraps else column + 1
 
 
 @kernel(parallel=True, includes=[layout, machine])

@@ -11,14 +11,15 @@ from numba import prange
 
 from splatar.render import conventions
 from splatar.render.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
-from splatar.render.cpu import binning, lanes, layout, machine
+from splatar.render.cpu import binning, lanes, layout, machine, memory
 from splatar.render.cpu.binning import sort_tile
-from splatar.render.cpu.lanes import LANES, Lanes, any_lane, exp2, full, load, negative_abs, store, store_sums, where
+from splatar.render.cpu.lanes import LANES, Lanes, any_lane, exp2, full, negative_abs, where
 from splatar.render.cpu.layout import BLOCK, CHANNELS, FOOTPRINT, MOMENTS, SPAN, TILE, Entries, View
 from splatar.render.cpu.machine import claim, inline, lowest_bit, prefetch, stack_array
+from splatar.render.cpu.memory import load, store, store_sums
 from splatar.render.threads import kernel
 
-_INCLUDES = [binning, conventions, lanes, layout, machine]
+_INCLUDES = [binning, conventions, lanes, layout, machine, memory]
 _LOG_MIN_ALPHA = math.log2(MIN_ALPHA)
 _AHEAD = 8  # entries between asking for a footprint and using it
 _REFRESH = 64  # entries between looks for blocks that have ended
@@ -34,7 +35,7 @@ _X, _Y = np.tile(_CENTRES, BLOCK), np.repeat(_CENTRES, BLOCK, axis=1)
 
 
 @inline
-def _place(row: int, column: int) -> int:
+def _place(row: int, column: int) -> np.uint64:
     """Where the state holds a pixel of the tile."""
     block = row // BLOCK * SPAN + column // BLOCK
     return np.uint64(block * _STRIDE + row % BLOCK * BLOCK + column % BLOCK)
@@ -52,9 +53,10 @@ def _fetch(
     footprints: np.ndarray, entries: Entries, position: int, end: int, left: int, top: int
 ) -> tuple[int, tuple[Lanes, ...], tuple[Lanes, ...]]:
     """The entry at a position in depth, its footprint in the tile's coordinates, and its colour."""
-    later = entries.slot[entries.order[np.uint64(min(position + _AHEAD, end - 1))]]
-    prefetch(footprints, later * FOOTPRINT)
-    prefetch(footprints, later * FOOTPRINT + FOOTPRINT - 1)
+    later = entries.order[np.uint64(min(position + _AHEAD, end - 1))]
+    prefetch(entries.blocks, later)
+    prefetch(footprints, entries.slot[later] * FOOTPRINT)
+    prefetch(footprints, entries.slot[later] * FOOTPRINT + FOOTPRINT - 1)
     entry = entries.order[np.uint64(position)]
     f = footprints[entries.slot[entry]]
     dx, dy = np.float32(left) - f[0], np.float32(top) - f[1]
@@ -81,6 +83,20 @@ def _cover(state: np.ndarray, block: int, footprint: tuple[Lanes, ...]) -> tuple
 
 
 @inline
+def _prefetch_span(array: np.ndarray, start: int, count: int) -> None:
+    for offset in range(start, start + count + LANES - 1, LANES):
+        prefetch(array, offset)
+
+
+@inline
+def _prefetch_row(image: np.ndarray, alpha: np.ndarray, left: int, row: int) -> None:
+    """A tile's rows are too short and too far apart for the processor to foresee them."""
+    pixel = row * alpha.shape[1] + left
+    _prefetch_span(image, pixel * CHANNELS, TILE * CHANNELS)
+    _prefetch_span(alpha, pixel, TILE)
+
+
+@inline
 def _reset(state: np.ndarray) -> None:
     for offset in range(0, _STATE, LANES):
         store(state, offset, full(offset % _STRIDE == _CLEAR))
@@ -90,7 +106,7 @@ def _reset(state: np.ndarray) -> None:
 def _open_blocks(state: np.ndarray) -> int:
     blocks = 0
     for block in range(SPAN * SPAN):
-        blocks |= np.int64(any_lane(load(state, block * _STRIDE + _CLEAR) > 0)) << block
+        blocks |= (1 if any_lane(load(state, block * _STRIDE + _CLEAR) > 0) else 0) << block
     return blocks
 
 
@@ -130,7 +146,7 @@ def _blend_tile(
             store(state, at + _RED, load(state, at + _RED) + weight * red)
             store(state, at + _GREEN, load(state, at + _GREEN) + weight * green)
             store(state, at + _BLUE, load(state, at + _BLUE) + weight * blue)
-            changed |= np.int64(any_lane(mattered)) << block
+            changed |= (1 if any_lane(mattered) else 0) << block
         entries.blocks[entry] = changed
     for row in range(height):
         for column in range(width):
@@ -159,6 +175,10 @@ def _blend_tile_backward(
     state = stack_array(_STATE, np.float32)
     _reset(state)
     for row in range(height):
+        _prefetch_row(image, alpha, left, top + row)
+        _prefetch_row(d_image, d_alpha, left, top + row)
+    _prefetch_span(entries.slot, first, end - first)
+    for row in range(height):
         for column in range(width):
             at, y, x = _place(row, column), np.uint64(top + row), np.uint64(left + column)
             owed = (alpha[y, x] - np.float32(1)) * d_alpha[y, x]  # alpha acts as a last layer
@@ -168,6 +188,7 @@ def _blend_tile_backward(
             state[at + np.uint64(_OWED)] = owed
     for position in range(first, end):
         entry, footprint, (red, green, blue) = _fetch(footprints, entries, position, end, left, top)
+        prefetch(moments, entry * MOMENTS)
         g = gu = gv = guu = guv = gvv = d_red = d_green = d_blue = full(0)
         blocks = entries.blocks[entry]
         while blocks:

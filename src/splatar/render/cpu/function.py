@@ -15,6 +15,7 @@ from splatar.render.cpu.lanes import LANES
 from splatar.render.cpu.layout import CHANNELS, CHUNK, FOOTPRINT, MOMENTS, TILE, Entries, Slots, Splats, View
 from splatar.render.cpu.project import project
 from splatar.render.cpu.project_backward import project_backward
+from splatar.render.threads import start_threads
 
 MAX_ENTRIES = 1 << 27  # at 60 bytes each, 8 GB
 
@@ -30,6 +31,7 @@ def render(
     antialias: bool,
 ) -> tuple[Tensor, Tensor]:
     """The image (H, W, C) and alpha (H, W), computed in float32. See `splats.py`."""
+    start_threads()
     view = View(width, height, -(-width // TILE), bool(antialias))
 
     def draw(colors: Tensor, opacities: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from splatar.render.cpu.machine import intrinsic
 
 Lanes = Any  # a vector or a mask; they exist only inside compiled code
 LANES = 16
@@ -26,16 +28,16 @@ class _VectorType(types.Type):
     pass
 
 
-_floats, _mask = _VectorType("float32x16"), _VectorType("boolx16")
+floats, _mask = _VectorType("float32x16"), _VectorType("boolx16")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _floats else _BOOLS)
+        super().__init__(manager, kind, _FLOATS if kind == floats else _BOOLS)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(picks))(picks))
 
 
@@ -47,7 +49,7 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
             return value
         value = context.cast(builder, value, kind, types.float32)
         first = builder.insert_element(_FLOATS(None), value, ir.IntType(32)(0))
-        return _shuffle(builder, first, first, [0] * LANES)
+        return shuffle(builder, first, first, [0] * LANES)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
@@ -75,10 +77,10 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
 
 
-_operator([operator.add, operator.iadd], _floats, _arithmetic("fadd"))
-_operator([operator.sub, operator.isub], _floats, _arithmetic("fsub"))
-_operator([operator.mul, operator.imul], _floats, _arithmetic("fmul"))
-_operator([operator.truediv], _floats, _arithmetic("fdiv"))
+_operator([operator.add, operator.iadd], floats, _arithmetic("fadd"))
+_operator([operator.sub, operator.isub], floats, _arithmetic("fsub"))
+_operator([operator.mul, operator.imul], floats, _arithmetic("fmul"))
+_operator([operator.truediv], floats, _arithmetic("fdiv"))
 _operator([operator.lt], _mask, _comparison("<"))
 _operator([operator.gt], _mask, _comparison(">"))
 _operator([operator.ge], _mask, _comparison(">="))
@@ -92,61 +94,14 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Pointer to element `values[1]` of the flattened array `values[0]`, with no bounds check."""
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
-
-
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """The 16 floats at a flat offset into a contiguous float32 array."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
-
-    return _floats(array, offset), lower
-
-
-@intrinsic
-def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """The opposite of `load`."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        builder.store(values[2], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
-
-    return types.void(array, offset, _floats), lower
-
-
-@intrinsic
-def store_sums(_: Any, array: Any, offset: Any, vectors: Any) -> Any:
-    """Store the sum of each vector in a tuple. They are folded together, two into one."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        level = cgutils.unpack_tuple(builder, values[2])
-        count = len(level)
-        for half in 8, 4, 2, 1:
-            low = [lane for lane in range(2 * LANES) if not lane & half]
-            high = [lane + half for lane in low]
-            pairs = zip(level[::2], [*level[1::2], level[-1]], strict=False)
-            level = [builder.fadd(_shuffle(builder, a, b, low), _shuffle(builder, a, b, high)) for a, b in pairs]
-        sums = _shuffle(builder, level[0], level[0], list(range(count)))
-        address = _address(context, builder, signature, values)
-        builder.store(sums, builder.bitcast(address, sums.type.as_pointer()), align=4)
-
-    return types.void(array, offset, vectors), lower
-
-
 @intrinsic
 def full(_: Any, value: Any) -> Any:
-    return _floats(value), _lowering(lambda builder, vector: vector)
+    return floats(value), _lowering(lambda builder, vector: vector)
 
 
 @intrinsic
 def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
-    return _floats(_mask, a, b), _lowering(lambda builder, *vectors: builder.select(*vectors))
+    return floats(_mask, a, b), _lowering(lambda builder, *vectors: builder.select(*vectors))
 
 
 @intrinsic
@@ -159,12 +114,12 @@ def any_lane(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def sqrt(_: Any, x: Any) -> Any:
-    return _floats(x), _lowering(lambda builder, x: _call(builder, "sqrt", x))
+    return floats(x), _lowering(lambda builder, x: _call(builder, "sqrt", x))
 
 
 @intrinsic
 def negative_abs(_: Any, x: Any) -> Any:
-    return _floats(x), _lowering(lambda builder, x: builder.fneg(_call(builder, "fabs", x)))
+    return floats(x), _lowering(lambda builder, x: builder.fneg(_call(builder, "fabs", x)))
 
 
 @intrinsic
@@ -182,7 +137,7 @@ def exp2(_: Any, x: Any) -> Any:
         exponent = builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES))
         return builder.bitcast(builder.add(builder.bitcast(power, _INTS), exponent), _FLOATS)
 
-    return _floats(x), _lowering(emit)
+    return floats(x), _lowering(emit)
 
 
 @intrinsic
@@ -201,4 +156,4 @@ def log2(_: Any, x: Any) -> Any:
             series = _call(builder, "fmuladd", series, builder.fmul(s, s), term)
         return _call(builder, "fmuladd", series, s, builder.sitofp(exponent, _FLOATS))
 
-    return _floats(x), _lowering(emit)
+    return floats(x), _lowering(emit)

@@ -4,14 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 # A kernel's subroutine. It allocates nothing, so it can do without Numba's reference counts,
 # which are atomic and would be updated for every array that is passed to it.
-_SUBROUTINE = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_SUBROUTINE: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def inline(function: Callable[..., Any]) -> Any:

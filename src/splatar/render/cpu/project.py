@@ -8,31 +8,33 @@ from numba import prange
 
 from splatar.render import conventions
 from splatar.render.conventions import GUARD_BAND, LOW_PASS, MIN_ALPHA, NEAR
-from splatar.render.cpu import algebra, lanes, layout, machine
+from splatar.render.cpu import algebra, lanes, layout, machine, memory
 from splatar.render.cpu.algebra import (
     BATCH,
+    COLOR,
     MEAN,
     OPACITY,
-    SHAPE,
     Matrix,
     Triple,
     apply,
     cross,
     dot,
+    gather,
     load3,
     load_axes,
     mix,
     store3,
     transpose,
 )
-from splatar.render.cpu.lanes import LANES, Lanes, full, load, log2, sqrt, store, where
-from splatar.render.cpu.layout import BLOCK, CHANNELS, CHUNK, FOOTPRINT, SPAN, Slots, Splats, View
+from splatar.render.cpu.lanes import LANES, Lanes, full, log2, sqrt, where
+from splatar.render.cpu.layout import BLOCK, CHUNK, FOOTPRINT, SPAN, Slots, Splats, View
 from splatar.render.cpu.machine import claim, inline, stack_array
+from splatar.render.cpu.memory import flip, load, store, store_part
 from splatar.render.threads import kernel
 
 WHITEN = math.sqrt(0.5 / math.log(2))  # exp(-d² / 2) = 2^-(WHITEN d)²
 _LOG_MIN_ALPHA = math.log2(MIN_ALPHA)
-_COLOR, _DEPTH, _BOX, _RESULTS = 6 * LANES, 9 * LANES, 10 * LANES, 14 * LANES
+_COLOR, _DEPTH, _BOX = 6, 9, 10  # where in a projected row, which starts with the footprint
 
 
 class Ellipses(NamedTuple):
@@ -57,19 +59,6 @@ class Ellipses(NamedTuple):
     q: Lanes
     r: Lanes
     fade: Lanes  # the ratio of the areas before and after the filter
-
-
-@inline
-def gather(splats: Splats, source: np.ndarray, first: int, count: int, batch: np.ndarray) -> None:
-    """Fill a batch from `count` slots, and any lanes beyond them with the last slot again."""
-    for lane in range(LANES):
-        splat = source[first + min(lane, count - 1)]
-        batch[OPACITY + lane] = splats.opacities[splat]
-        for k in range(3):
-            batch[MEAN + k * LANES + lane] = splats.means[splat, k]
-        for k in range(9):  # a constant count, so that the loop is unrolled
-            if k < splats.shapes.shape[1]:
-                batch[SHAPE + k * LANES + lane] = splats.shapes[splat, k]
 
 
 @inline
@@ -110,8 +99,9 @@ def ellipses(batch: np.ndarray, numbers: int, projection: np.ndarray, view: View
 
 
 @inline
-def _footprints(e: Ellipses, opacity: Lanes, view: View, results: np.ndarray) -> None:
-    """Complete `results`, which has the colours, with footprints, depths and boxes of blocks."""
+def _footprints(e: Ellipses, view: View, batch: np.ndarray) -> None:
+    """Replace the batch by a row for each splat: its footprint, depth and box of blocks."""
+    opacity, color = load(batch, OPACITY), load3(batch, COLOR)
     if view.antialias:
         opacity *= e.fade
     level = log2(opacity)
@@ -119,19 +109,20 @@ def _footprints(e: Ellipses, opacity: Lanes, view: View, results: np.ndarray) ->
     half_x, half_y = reach * sqrt(e.xx + LOW_PASS), reach * sqrt(e.yy + LOW_PASS)
     left, right = e.x - half_x, e.x + half_x
     top, bottom = e.y - half_y, e.y + half_y
-    color = load3(results, _COLOR)
     finite = 0 * (color[0] + color[1] + color[2] + opacity + e.z + e.det + left + top) == 0
     inside = (right > 0) & (left < view.width) & (bottom > 0) & (top < view.height)
     drawn = finite & inside & (e.z >= NEAR) & (opacity >= MIN_ALPHA)
-    store3(results, 0, (e.x, e.y, e.p))
-    store3(results, 3 * LANES, (e.q, e.r, level))
-    store(results, _DEPTH, e.z)
+    store3(batch, 0, (e.x, e.y, e.p))
+    store3(batch, 3 * LANES, (e.q, e.r, level))
+    store3(batch, _COLOR * LANES, color)
+    store(batch, _DEPTH * LANES, where(drawn, e.z, 0))
     # Truncated, these are the blocks of the first and last pixel centres within reach.
     last_x, last_y = view.width - 1.0, view.height - 1.0
-    store(results, _BOX, _clamp(left + 0.5, 0.0, last_x) / BLOCK)
-    store(results, _BOX + LANES, _clamp(right - 0.5, 0.0, last_x) / BLOCK)
-    store(results, _BOX + 2 * LANES, _clamp(top + 0.5, 0.0, last_y) / BLOCK)
-    store(results, _BOX + 3 * LANES, where(drawn, _clamp(bottom - 0.5, 0.0, last_y) / BLOCK, -1))
+    store(batch, _BOX * LANES, _clamp(left + 0.5, 0.0, last_x) / BLOCK)
+    store(batch, (_BOX + 1) * LANES, _clamp(right - 0.5, 0.0, last_x) / BLOCK)
+    store(batch, (_BOX + 2) * LANES, _clamp(top + 0.5, 0.0, last_y) / BLOCK)
+    store(batch, (_BOX + 3) * LANES, _clamp(bottom - 0.5, 0.0, last_y) / BLOCK)
+    flip(batch, 0)
 
 
 @inline
@@ -144,34 +135,28 @@ def _project_chunk(
         end += splats.opacities[splat] >= MIN_ALPHA
     for tile in range(counts.shape[1]):
         counts[chunk, tile] = 0
-    batch, results = stack_array(BATCH, np.float32), stack_array(_RESULTS, np.float32)
+    batch = stack_array(BATCH, np.float32)
     for first in range(start, end, LANES):
         count = min(LANES, end - first)
         gather(splats, slots.source, first, count, batch)
-        for lane in range(LANES):
-            splat = slots.source[first + min(lane, count - 1)]
-            for k in range(CHANNELS):
-                results[_COLOR + k * LANES + lane] = splats.colors[splat, k]
-        seen = ellipses(batch, splats.shapes.shape[1], projection, view)
-        _footprints(seen, load(batch, OPACITY), view, results)
+        _footprints(ellipses(batch, splats.shapes.shape[1], projection, view), view, batch)
         for lane in range(count):
-            if results[_BOX + 3 * LANES + lane] < 0:
+            if batch[lane * LANES + _DEPTH] == 0:
                 continue
             at = np.uint64(slot)
             slot += 1
             slots.source[at] = slots.source[np.uint64(first + lane)]
-            slots.depths[at] = results[_DEPTH + lane]
-            for k in range(FOOTPRINT):
-                slots.footprints[at, k] = results[k * LANES + lane]
+            slots.depths[at] = batch[lane * LANES + _DEPTH]
+            store_part(slots.footprints, np.int64(at) * FOOTPRINT, load(batch, lane * LANES), 0, FOOTPRINT)
             for k in range(4):
-                slots.boxes[at, k] = results[_BOX + k * LANES + lane]
+                slots.boxes[at, k] = batch[lane * LANES + _BOX + k]
             for row in range(slots.boxes[at, 2] // SPAN, slots.boxes[at, 3] // SPAN + 1):
                 for column in range(slots.boxes[at, 0] // SPAN, slots.boxes[at, 1] // SPAN + 1):
                     counts[chunk, np.uint64(row * view.columns + column)] += 1
     slots.used[chunk] = slot - start
 
 
-@kernel(parallel=True, fastmath=False, includes=[algebra, conventions, lanes, layout, machine])
+@kernel(parallel=True, fastmath=False, includes=[algebra, conventions, lanes, layout, machine, memory])
 def project(
     queue: np.ndarray, splats: Splats, projection: np.ndarray, view: View, slots: Slots, counts: np.ndarray
 ) -> None:

@@ -5,30 +5,31 @@ from numba import prange
 
 from splatar.render import conventions
 from splatar.render.conventions import LOW_PASS
-from splatar.render.cpu import algebra, lanes, layout, machine, project
+from splatar.render.cpu import algebra, lanes, layout, machine, memory, project
 from splatar.render.cpu.algebra import (
     BATCH,
+    COLOR,
     MEAN,
     OPACITY,
-    SHAPE,
     Triple,
     apply,
     dot,
+    gather,
     load3,
     mix,
+    scatter,
     store3,
     store_shape_gradient,
     transpose,
 )
-from splatar.render.cpu.lanes import LANES, Lanes, load, store, where
+from splatar.render.cpu.lanes import LANES, Lanes, where
 from splatar.render.cpu.layout import CHANNELS, CHUNK, Entries, Slots, Splats, View
 from splatar.render.cpu.machine import claim, inline, stack_array
-from splatar.render.cpu.project import WHITEN, Ellipses, ellipses, gather
+from splatar.render.cpu.memory import flip, load, store
+from splatar.render.cpu.project import WHITEN, Ellipses, ellipses
 from splatar.render.threads import kernel
 
 _SUMS = CHUNK * LANES  # one vector of moments a slot
-_GEOMETRY = 6  # moments before the colour's
-_GEOMETRY_BATCH = _GEOMETRY * LANES
 
 
 @inline
@@ -81,6 +82,7 @@ def _batch_gradient(
         _add_row(d_camera, 2, mix(d_point[2], mean, 0 - near, skew), d_point[2])
     store3(batch, MEAN, apply(transpose(e.camera), d_point))
     store(batch, OPACITY, load(moments, 0) / load(batch, OPACITY))
+    store3(batch, COLOR, load3(moments, 6 * LANES))
     store_shape_gradient(batch, numbers, d_axes)
 
 
@@ -114,27 +116,17 @@ def _chunk_gradient(
     _clear(gradients.shapes, start * numbers, (start + CHUNK) * numbers)
     _clear(gradients.opacities, start, start + CHUNK)
     _clear(gradients.colors, start * CHANNELS, (start + CHUNK) * CHANNELS)
-    batch, geometry = stack_array(BATCH, np.float32), stack_array(_GEOMETRY_BATCH, np.float32)
+    batch = stack_array(BATCH, np.float32)
     for first in range(0, used, LANES):
         count = min(LANES, used - first)
         gather(splats, slots.source, start + first, count, batch)
-        for lane in range(LANES):
-            for k in range(_GEOMETRY):
-                geometry[k * LANES + lane] = sums[np.uint64((first + lane) * LANES + k)]
+        flip(sums, first * LANES)
         seen = ellipses(batch, numbers, projection, view)
-        _batch_gradient(seen, geometry, view, batch, numbers, d_camera)
-        for lane in range(count):
-            splat = slots.source[np.uint64(start + first + lane)]
-            gradients.opacities[splat] = batch[OPACITY + lane]
-            for k in range(3):
-                gradients.means[splat, k] = batch[MEAN + k * LANES + lane]
-                gradients.colors[splat, k] = sums[np.uint64((first + lane) * LANES + _GEOMETRY + k)]
-            for k in range(9):  # a constant count, so that the loop is unrolled
-                if k < numbers:
-                    gradients.shapes[splat, k] = batch[SHAPE + k * LANES + lane]
+        _batch_gradient(seen, sums[first * LANES :], view, batch, numbers, d_camera)
+        scatter(gradients, slots.source, start + first, count, batch)
 
 
-@kernel(parallel=True, fastmath=False, includes=[algebra, conventions, lanes, layout, machine, project])
+@kernel(parallel=True, fastmath=False, includes=[algebra, conventions, lanes, layout, machine, memory, project])
 def project_backward(
     queue: np.ndarray,
     splats: Splats,
