@@ -6,19 +6,38 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TextIO
 
+import cv2
 import numpy as np
-from mediapipe.python.solutions.holistic import Holistic
+from mediapipe.framework.calculator_pb2 import CalculatorGraphConfig
+from mediapipe.framework.formats.rect_pb2 import NormalizedRect
+from mediapipe.python.solution_base import SolutionBase
 
 from splatar.formats.landmarks import LANDMARK_GROUPS, LANDMARK_NAMES
+from splatar.formats.skeleton import SIDES
+from splatar.perceive.hands import Hand, assign_hands, separate_hands
 
-_WARM_UP_PASSES = 2  # the person detector's crop is loose; each pass crops by the landmarks of the one before
+_WARM_UP_PASSES = 2  # the first crop is loose; each further pass crops by the landmarks of the one before
+_HAND_TRACKING_SCORE = 0.05  # Holistic's own 0.5 loses hands that touch; doubtful ones are dropped later
+
+# Names inside the graph of mediapipe 0.10.14. Its `Holistic` class hides the crops and the hands' scores.
+_GRAPH = "mediapipe/modules/holistic_landmark/holistic_landmark_cpu.binarypb"
+_HAND_NODE = {
+    side: f"handlandmarksleftandrightcpu__handlandmarksfromposecpu_{number}__handlandmarkcpu__"
+    for number, side in enumerate(SIDES, start=1)
+}
+_HAND_CROP = {side: f"handlandmarksleftandrightcpu__{side}_hand_tracking_roi" for side in SIDES}
+_HAND_SCORES = ("handedness", "hand_presence_score")
+_LONE_HAND_NODE = "handlandmarkcpu__"
+_BODY_CROP, _FACE_CROP = "poselandmarkcpu__pose_rect", "facelandmarksfromposecpu__face_tracking_roi"
+_BODY_INPUT, _HAND_INPUT, _FACE_INPUT = 256, 224, 192  # the side of each network's image
 
 
 @dataclass(frozen=True)
 class Detection:
-    """One row of `Observations`, before any repair."""
+    """One row of `Observations`, before the repairs that need other frames."""
 
     points: np.ndarray  # (L, 2)
     confidence: np.ndarray  # (L,)
@@ -44,32 +63,112 @@ def _coordinates(landmarks: Any) -> np.ndarray:
     return np.array([(point.x, point.y, point.z) for point in landmarks.landmark], np.float32)
 
 
-def _detection(result: Any, height: int, width: int) -> Detection:
+def _pixels(landmarks: Any, crop: Any, input_side: int, image: np.ndarray) -> np.ndarray:
+    """(n, 3) with pixel centres at +0.5. MediaPipe samples its crops as if centres were at whole numbers."""
+    height, width = image.shape[:2]
+    points = _coordinates(landmarks) * (width, height, width)  # depth has the scale of x
+    cos, sin = np.cos(crop.rotation), np.sin(crop.rotation)
+    points[:, :2] += 0.5 - 0.5 * crop.width * width / input_side * np.array([cos - sin, sin + cos])
+    return points
+
+
+def _hand(result: Any, landmarks: Any, node: str, crop: Any, image: np.ndarray) -> Hand | None:
+    if landmarks is None:
+        return None
+    best = getattr(result, f"{node}handedness").classification[0]
+    return Hand(
+        _pixels(landmarks, crop, _HAND_INPUT, image),
+        presence=getattr(result, f"{node}hand_presence_score"),
+        leftness=best.score if best.label == "Right" else 1 - best.score,  # its labels are a mirror's
+    )
+
+
+def _find_hand(model: SolutionBase, image: np.ndarray, centre: np.ndarray, up: np.ndarray, side: float) -> Hand | None:
+    size = np.array(image.shape[1::-1])
+    (x, y), (width, height) = centre / size, side / size
+    crop = NormalizedRect(x_center=x, y_center=y, width=width, height=height, rotation=np.arctan2(up[0], -up[1]))
+    result = model.process({"image": image, "crop": crop})
+    return _hand(result, result.landmarks, _LONE_HAND_NODE, crop, image)
+
+
+def _detection(result: Any, image: np.ndarray, hand_model: SolutionBase) -> Detection:
     guesses = np.zeros((len(LANDMARK_NAMES), 3), np.float32)
     confidence = np.zeros(len(LANDMARK_NAMES), np.float32)
     if result.pose_landmarks is None:
-        return Detection(guesses[:, :2], confidence, guesses, np.zeros((height, width), np.uint8))
-    for group, columns in LANDMARK_GROUPS.items():
-        if (landmarks := getattr(result, f"{'pose' if group == 'body' else group}_landmarks")) is not None:
-            guesses[columns] = _coordinates(landmarks) * (width, height, width)  # depth has the scale of x
-            confidence[columns] = 1
-    points = guesses[:, :2].copy()
-    body = LANDMARK_GROUPS["body"]
-    guesses[body] = _coordinates(result.pose_world_landmarks)
+        return Detection(guesses[:, :2], confidence, guesses, np.zeros(image.shape[:2], np.uint8))
+
+    body, face = LANDMARK_GROUPS["body"], LANDMARK_GROUPS["face"]
+    guesses[body] = _pixels(result.pose_landmarks, getattr(result, _BODY_CROP), _BODY_INPUT, image)
     confidence[body] = [point.visibility for point in result.pose_landmarks.landmark]
-    return Detection(points, confidence, guesses, (result.segmentation_mask * 255 + 0.5).astype(np.uint8))
+    if result.face_landmarks is not None:
+        guesses[face] = _pixels(result.face_landmarks, getattr(result, _FACE_CROP), _FACE_INPUT, image)
+        confidence[face] = 1
+
+    found = [
+        _hand(result, getattr(result, f"{side}_hand_landmarks"), node, getattr(result, _HAND_CROP[side]), image)
+        for side, node in _HAND_NODE.items()
+    ]
+    hands = assign_hands([hand for hand in found if hand], guesses[body, :2], confidence[body])
+    hands = separate_hands(image, hands, guesses[body, :2], confidence[body], partial(_find_hand, hand_model))
+    for side, (hand, sure) in hands.items():
+        columns = LANDMARK_GROUPS[f"{side}_hand"]
+        guesses[columns], confidence[columns] = hand.points, sure
+
+    points = guesses[:, :2].copy()
+    guesses[body] = _coordinates(result.pose_world_landmarks)
+    return Detection(points, confidence, guesses, cv2.convertScaleAbs(result.segmentation_mask, alpha=255))
 
 
-def track(images: Iterable[np.ndarray]) -> Iterator[Detection]:
-    """Follow the most prominent person through (H, W, 3) uint8 images, with a fresh tracker and no smoothing."""
-    with Holistic(
-        smooth_landmarks=False, enable_segmentation=True, smooth_segmentation=False, refine_face_landmarks=True
-    ) as model:
+def _hand_network() -> SolutionBase:
+    """Holistic's hand network alone, on a crop of our choice."""
+    graph = CalculatorGraphConfig(input_stream=["image", "crop"])
+    graph.node.add(
+        calculator="HandLandmarkCpu",
+        input_stream=["IMAGE:image", "ROI:crop"],
+        output_stream=["LANDMARKS:landmarks", f"HANDEDNESS:{_LONE_HAND_NODE}handedness"],
+    )
+    return SolutionBase(
+        graph_config=graph,
+        calculator_params={f"{_LONE_HAND_NODE}ThresholdingCalculator.threshold": _HAND_TRACKING_SCORE},
+        outputs=["landmarks", *(_LONE_HAND_NODE + name for name in _HAND_SCORES)],
+    )
+
+
+def _holistic() -> SolutionBase:
+    return SolutionBase(
+        binary_graph_path=_GRAPH,
+        side_inputs={
+            "model_complexity": 1,  # the only one in the wheel
+            "smooth_landmarks": False,  # its filters lag; the fit smooths in both directions
+            "enable_segmentation": True,
+            "smooth_segmentation": False,
+            "refine_face_landmarks": True,
+            "use_prev_landmarks": True,
+        },
+        calculator_params={
+            f"{node}ThresholdingCalculator.threshold": _HAND_TRACKING_SCORE for node in _HAND_NODE.values()
+        },
+        outputs=[
+            *(f"{part}_landmarks" for part in ("pose", "pose_world", "face", "left_hand", "right_hand")),
+            *("segmentation_mask", _BODY_CROP, _FACE_CROP, *_HAND_CROP.values()),
+            *(node + name for node in _HAND_NODE.values() for name in _HAND_SCORES),
+        ],
+    )
+
+
+def track(images: Iterable[np.ndarray], jumps: Iterable[bool]) -> Iterator[Detection]:
+    """Follow the most prominent person through (H, W, 3) uint8 images, with a fresh tracker.
+
+    `jumps` says of each image whether it comes too long after the one before for the tracker's crop to hold.
+    """
+    with _holistic() as model, _hand_network() as hand_model:
         tracking = False
-        for image in images:
+        for image, jump in zip(images, jumps, strict=True):
             result = model.process(image)
-            if not tracking and result.pose_landmarks is not None:
+            if tracking and result.pose_landmarks is None:  # lost: only now does the graph search the whole image
+                tracking, result = False, model.process(image)
+            if result.pose_landmarks is not None and (jump or not tracking):
                 for _ in range(_WARM_UP_PASSES):
                     result = model.process(image)
             tracking = result.pose_landmarks is not None
-            yield _detection(result, *image.shape[:2])
+            yield _detection(result, image, hand_model)

@@ -1,7 +1,6 @@
 """The landmarks stage: observations and a rough mask for every view."""
 
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +15,17 @@ from splatar.perceive.holistic import native_logs_silenced, track
 from splatar.perceive.repair import repair
 
 _RUN_VIEWS = 64  # runs are the unit of parallel work, so their bounds must not depend on the number of threads
-_MAX_GAP_SECONDS = 1.0  # after this long, the last frame's crop says little about where the person is
+_JUMP_SECONDS = 0.5  # after this long, the last frame's crop says little about where the person is
+_MIN_SIGHTINGS = 3  # fewer are the detector's fancies
 
 
 def tracking_runs(capture: Capture) -> list[list[int]]:
     """Indices of views that one tracker follows. Held-out views never share a tracker with the others."""
     runs = []
     for held_out in (False, True):
-        rows = np.array([row for row, view in enumerate(capture.views) if view.held_out == held_out], int)
-        gaps = np.diff([capture.views[row].frame for row in rows]) / capture.fps
-        limit = max(_MAX_GAP_SECONDS, 2 * np.median(gaps)) if len(gaps) else 0
-        for stretch in np.split(rows, np.flatnonzero(gaps > limit) + 1):
-            bounds = np.linspace(0, len(stretch), -(-len(stretch) // _RUN_VIEWS) + 1).round().astype(int)
-            runs += [stretch[start:stop].tolist() for start, stop in pairwise(bounds)]
+        rows = [row for row, view in enumerate(capture.views) if view.held_out == held_out]
+        if rows:
+            runs += [run.tolist() for run in np.array_split(rows, -(-len(rows) // _RUN_VIEWS))]
     return runs
 
 
@@ -43,14 +40,15 @@ def _detect(frames: Path, capture: Capture, folder: Path, threads: int) -> Obser
 
         def follow(run: list[int]) -> None:
             images = (read_image(frames / capture.views[row].image) for row in run)
-            for row, detection in zip(run, track(images), strict=True):
+            jumps = np.diff([capture.views[row].frame for row in run], prepend=0) > _JUMP_SECONDS * capture.fps
+            for row, detection in zip(run, track(images, jumps), strict=True):
                 write_image(folder / capture.views[row].png_name, detection.mask)
                 found[row] = (detection.points, detection.confidence, detection.guesses)
                 progress.update()
 
         list(pool.map(follow, sorted(tracking_runs(capture), key=len, reverse=True)))
     points, confidence, guesses = map(np.stack, zip(*(found[row] for row in sorted(found)), strict=True))
-    return Observations(points, confidence, guesses, valid=confidence.any(axis=1))
+    return Observations(points, confidence, guesses, valid=confidence.max(axis=1) > 0)
 
 
 def repair_views(raw: Observations, capture: Capture) -> Observations:
@@ -70,6 +68,6 @@ def detect_landmarks(frames: Path, out: Path, threads: int) -> None:
     capture = Capture.load(frames / CAPTURE_FILE)
     with atomic_folder(out) as folder:
         observations = repair_views(_detect(frames, capture, folder, threads), capture)
-        if not any(valid and not view.held_out for valid, view in zip(observations.valid, capture.views, strict=True)):
+        if observations.valid[[not view.held_out for view in capture.views]].sum() < _MIN_SIGHTINGS:
             raise SplatarError("No person was found in the video.")
         observations.save(folder / OBSERVATIONS_FILE)
