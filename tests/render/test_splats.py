@@ -87,6 +87,13 @@ def test_a_crowd_that_saturates_its_pixels():
     assert result["alpha"].min() > 0.99
 
 
+def test_faint_specks_between_pixel_centres_on_the_edges_of_tiles():
+    inputs = scene("isotropic", count=300, scale=1e-4) | {"viewmat": torch.eye(4), "K": torch.eye(3)}
+    inputs["means"] = 0.2 * inputs["means"] * torch.tensor([1, 1, 0]) + torch.tensor([32, 32, 1])
+    inputs["opacities"] = torch.linspace(1, 2, 300) / 255
+    assert assert_matches_reference(inputs)["alpha"].any()
+
+
 def test_equal_depths_are_drawn_in_the_order_given():
     inputs = scene("isotropic", scale=0.1) | {"viewmat": torch.eye(4)}
     inputs["means"][:, 2] = 2

@@ -62,7 +62,7 @@ class Ellipses(NamedTuple):
 
 
 @inline
-def _clamp(x: Lanes, low: float, high: float) -> Lanes:
+def _clamp(x: Lanes, low: Lanes | float, high: float) -> Lanes:
     return where(x > low, where(x < high, x, high), low)
 
 
@@ -116,12 +116,14 @@ def _footprints(e: Ellipses, view: View, batch: np.ndarray) -> None:
     store3(batch, 3 * LANES, (e.q, e.r, level))
     store3(batch, _COLOR * LANES, color)
     store(batch, _DEPTH * LANES, where(drawn, e.z, 0))
-    # Truncated, these are the blocks of the first and last pixel centres within reach.
+    # Truncated, these are the blocks of the first and last pixel centres within reach. A speck may
+    # reach none, but binning relies on every box holding a block.
     last_x, last_y = view.width - 1.0, view.height - 1.0
-    store(batch, _BOX * LANES, _clamp(left + 0.5, 0.0, last_x) / BLOCK)
-    store(batch, (_BOX + 1) * LANES, _clamp(right - 0.5, 0.0, last_x) / BLOCK)
-    store(batch, (_BOX + 2) * LANES, _clamp(top + 0.5, 0.0, last_y) / BLOCK)
-    store(batch, (_BOX + 3) * LANES, _clamp(bottom - 0.5, 0.0, last_y) / BLOCK)
+    left, top = _clamp(left + 0.5, 0.0, last_x), _clamp(top + 0.5, 0.0, last_y)
+    store(batch, _BOX * LANES, left / BLOCK)
+    store(batch, (_BOX + 1) * LANES, _clamp(right - 0.5, left, last_x) / BLOCK)
+    store(batch, (_BOX + 2) * LANES, top / BLOCK)
+    store(batch, (_BOX + 3) * LANES, _clamp(bottom - 0.5, top, last_y) / BLOCK)
     flip(batch, 0)
 
 
