@@ -9,7 +9,7 @@ $(INSTALLED): envs/requirements.txt pyproject.toml
 	@test -x $(BIN)/pip || { python="$$(sh workflow/scripts/find_python.sh "$(PYTHON)")" && "$$python" -m venv .venv; }
 	@echo "Installing the pinned packages into .venv; the first time takes a few minutes."
 	@sh envs/install.sh $(BIN)/python
-	@$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@$(BIN)/python -m pip install -qq --no-deps --no-build-isolation --editable .
 	@touch $@
 
 demo: setup  ## Make the demo video and build its avatar.

@@ -1,7 +1,12 @@
 # A short video of one person becomes an animatable 3D Gaussian avatar.
 # `snakemake --cores 2` turns every data/<subject>/ into results/<subject>/. See docs/workflow.md.
 
+from importlib.util import find_spec
+
 from snakemake.utils import min_version
+
+if not find_spec("splatar"):
+    raise SystemExit("Error: This Snakemake cannot import splatar; run `make setup`, then .venv/bin/snakemake.")
 
 min_version("9.27")
 

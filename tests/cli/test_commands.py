@@ -65,6 +65,17 @@ def test_no_video_and_nobody_in_it_get_one_sentence_each_before_any_bake(splatar
     assert not (tmp_path / "cache").exists()
 
 
+def test_frames_to_score_are_checked_against_the_video_at_once(splatar, tmp_path):
+    for settings, reason in [
+        (["--set=eval.frames=[0]"], "does not hold it out"),
+        (["--set=eval.frames=[30]", "--set=split.test_frames=[[20,40]]"], "ends at frame 29"),
+    ]:
+        done = splatar("run", "wall.mp4", *settings)
+        assert done.returncode == 1
+        assert reason in done.stderr and done.stderr.count("\n") == 1
+    assert not (tmp_path / "results").exists()
+
+
 def test_an_opencv_that_needs_a_desktop_is_explained(tmp_path):
     (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
     command = [sys.executable, "-m", "splatar", "landmarks", "--frames", ".", "--out", tmp_path.parent / "unused"]

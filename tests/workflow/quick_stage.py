@@ -15,7 +15,8 @@ from splatar.formats.atomic import atomic_file, atomic_folder
 
 def run(name, arguments):
     stage = STAGES[name]
-    print(f"{name} progress 1/2\r{name} progress 2/2", file=sys.stderr)
+    for text in (f"\r{name} progress 1/2", f"\r{name} progress 2/2", "\n"):  # as tqdm writes
+        sys.stderr.write(text)
     warnings.warn("a library's warning", stacklevel=1)
     if name == "frames" and arguments["video"].read_text() == "nobody":
         raise SplatarError("No person was found in the video.")

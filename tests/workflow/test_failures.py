@@ -28,7 +28,7 @@ def test_a_bad_video_gets_one_sentence_and_starts_no_bake(checkout):
     shutil.rmtree(checkout.root / "cache")
     result = checkout.run(checkout.add_video("empty.mp4", "nobody"), status=1)
     assert result.stdout == ""
-    assert [line for line in result.stderr.splitlines() if "frames" not in line] == [
+    assert [line for line in result.stderr.splitlines() if line and "frames" not in line] == [
         "Error: No person was found in the video."
     ]
     assert not (checkout.root / "cache").exists()
@@ -88,6 +88,16 @@ def test_the_same_command_finishes_a_killed_run(checkout, death):
     assert checkout.run(*command).stdout.startswith("Done.")
     assert "steps=7" in avatar.read_text()
     assert not list(checkout.results.rglob("*partial*"))
+
+
+def test_a_terminated_run_does_not_wait_for_its_stage(checkout):
+    pid = checkout.root / "pid"
+    run = checkout.start("splatar", "run", "data", "--set", "eval.steps=7", QUICK_HANG="evaluate", QUICK_PID=str(pid))
+    wait_until(lambda: run.poll() is not None or (pid.exists() and pid.read_text()))
+    run.terminate()
+    run.communicate(timeout=100)
+    assert run.returncode == 143
+    wait_until(lambda: is_gone(int(pid.read_text())))
 
 
 def test_snakemake_explains_a_mistake_in_one_sentence_too(checkout):

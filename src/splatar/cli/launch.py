@@ -6,6 +6,7 @@ Snakemake runs in this process, so that killing `splatar run` leaves no schedule
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
@@ -20,8 +21,6 @@ from splatar.cli.pipeline.stages import STAGES
 from splatar.formats.atomic import write_text
 from splatar.settings.home import workflow_home
 
-INTERRUPTED = 130
-
 
 class _Events(logging.Filter):
     """What Snakemake's log says that it ran, or would run."""
@@ -35,6 +34,9 @@ class _Events(logging.Filter):
         if fields.get("event") == "job_info" and fields["rule_name"] in STAGES:
             self.jobs.add((fields["wildcards"]["subject"], fields["rule_name"]))
         self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
+        if str(record.msg).startswith("Will exit after finishing currently running jobs"):
+            # Snakemake's answer to SIGTERM could take an hour. Dying at once is safe, and ends the stages too.
+            os._exit(128 + signal.SIGTERM)
         return True
 
 
@@ -80,15 +82,16 @@ def launch(plan: Plan, *, cores: int | None, dry_run: bool = False, snakemake_ar
         )
     if events.interrupted:
         print("Interrupted; the same command carries on from here.", file=sys.stderr)
-        return INTERRUPTED
-    if status and (dry_run or not plan.failures()):
-        # No stage is to blame, so only Snakemake can say what went wrong.
-        print(chatter.getvalue(), end="", file=sys.stderr)
+        return 128 + signal.SIGINT
+    if snakemake_arguments:
+        pass  # Snakemake has spoken for itself.
+    elif status and (dry_run or not plan.failures()):
+        print(chatter.getvalue(), end="", file=sys.stderr)  # No stage is to blame.
     elif dry_run:
         for key, subject in plan.subjects.items():
             stages = [stage for stage in STAGES if (key, stage) in events.jobs]
             print(f"{subject.name}: {'would run ' + ', '.join(stages) if stages else 'up to date'}")
-    elif status or not snakemake_arguments:
+    else:
         finished, failed = plan.outcome()
         for line in finished:
             print(f"{'Done' if events.jobs else 'Up to date'}. {line}", flush=True)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shlex
 import sys
 import threading
 import time
@@ -110,13 +111,18 @@ def as_job(stage: Stage, log_path: Path) -> Iterator[None]:
     _die_with_parent()
     log_path = log_path.resolve()
     log, note = log_to(log_path), log_path.with_suffix(FAILURE_SUFFIX)
+    print(f"In {Path.cwd()}: splatar {shlex.join(sys.argv[1:])}", file=log)
     print(f"[{log_path.parent.parent.name}] {stage.name}: {stage.summary}", file=sys.stderr)
     note.write_bytes(os.fsencode(f"The {stage.name} stage was killed, perhaps for lack of memory; see {log_path}."))
     try:
         yield
+    except KeyboardInterrupt:
+        note.write_bytes(os.fsencode(f"The {stage.name} stage was interrupted."))
+        raise
     except Exception as error:
         traceback.print_exc(file=log)
         sentence = explain(error) or f"The {stage.name} stage failed unexpectedly; see {log_path}."
         note.write_bytes(os.fsencode(sentence))
         sys.exit(1)
+    print("Finished.", file=log)
     note.unlink()

@@ -5,27 +5,34 @@ import io
 import logging
 import os
 import sys
+import time
 from pathlib import Path
 from typing import TextIO
 
 # Beside a log lies, while its stage runs and after it has failed, the sentence to show the user.
 FAILURE_SUFFIX = ".failed"
+_SECONDS_BETWEEN_STATES = 30
 
 
 class _Progress(io.TextIOBase):
-    """Passes text to the terminal. The log gets only the last state of a line that is redrawn."""
+    """Passes text to the terminal and the log. Of a line that is redrawn, the log gets a few states and the last."""
 
     encoding = "utf-8"
 
     def __init__(self, terminal: TextIO, log: TextIO) -> None:
-        self._terminal, self._log, self._line = terminal, log, ""
+        self._terminal, self._log = terminal, log
+        self._unlogged, self._logged_at = "", time.monotonic()
 
     def write(self, text: str) -> int:
         self._terminal.write(text)
         self._terminal.flush()
-        *finished, unfinished = (self._line + text).split("\n")
-        self._log.writelines(line.rpartition("\r")[2] + "\n" for line in finished)
-        self._line = unfinished.rpartition("\r")[2]
+        redrawn = text.startswith("\r") and text.strip()
+        self._unlogged = redrawn or self._unlogged
+        if self._unlogged and (not redrawn or time.monotonic() > self._logged_at + _SECONDS_BETWEEN_STATES):
+            self._log.write(f"{self._unlogged}\n")
+            self._unlogged, self._logged_at = "", time.monotonic()
+        if not text.startswith("\r"):
+            self._log.write(text)
         return len(text)
 
     def isatty(self) -> bool:

@@ -15,7 +15,7 @@ from splatar.cli.pipeline.logs import FAILURE_SUFFIX
 from splatar.cli.pipeline.recipes import write_recipe
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import Subject, subjects_in
-from splatar.cli.pipeline.videos import identify
+from splatar.cli.pipeline.videos import check_scored_frames, identify
 from splatar.errors import SplatarError
 from splatar.settings.home import workflow_home
 from splatar.settings.layers import Layer, as_layer, merge, read_layer
@@ -48,6 +48,9 @@ class Plan:
         self.results = results
         self.subjects = {_spelling(subject.name): subject for subject in subjects}
         self.videos = {key: identify(subject, results / subject.name) for key, subject in self.subjects.items()}
+        if scored := self.settings.eval.frames:
+            for subject in subjects:
+                check_scored_frames(Path(subject.video), self.settings.split, scored)
 
     @classmethod
     def for_snakefile(cls, config: Mapping[str, Any]) -> "Plan":

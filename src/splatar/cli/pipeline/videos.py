@@ -1,14 +1,16 @@
-"""Which video a folder of results was made from."""
+"""Checks on a subject's video before any stage starts, and the record of which video a folder was made from."""
 
 import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
+from splatar.settings.sections import SplitSettings
 
 _RECORD = Path("work", "video.json")
 
@@ -51,3 +53,21 @@ def identify(subject: Subject, results: Path) -> VideoRecord:
             "rename the new input, choose another --out, or delete that folder."
         )
     return VideoRecord(subject.origin, stat, sha256)
+
+
+@cache
+def check_scored_frames(video: Path, split: SplitSettings, scored: tuple[int, ...]) -> None:
+    """Refuse `eval.frames` that this video does not hold out, which would otherwise show only after training."""
+    from splatar.capture.probe import probe_video
+    from splatar.capture.splits import held_out_frames
+
+    for count_by_decoding in (False, True):  # The quick count is nearly always right; a refusal must be sure.
+        try:
+            count = probe_video(video, count_by_decoding).frame_count
+            missing = sorted(set(scored).difference(held_out_frames(count, split)))
+        except SplatarError:
+            return  # The frames stage says so, without stopping the other subjects.
+        if not missing:
+            return
+    reason = f"ends at frame {count - 1}" if missing[0] >= count else "does not hold it out; set split.test_frames"
+    raise SplatarError(f"Frame {missing[0]} is in eval.frames, but {video.name} {reason}.")
