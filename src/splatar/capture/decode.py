@@ -11,6 +11,9 @@ import numpy as np
 from splatar.capture.probe import VideoInfo, damaged, open_video
 
 _DEINTERLACE = "bwdif=mode=send_frame:deint=interlaced"
+# For ordinary 8-bit video, ffmpeg's default conversion gives the very pixels that OpenCV and other readers see.
+# With `accurate_rnd`, or combined with resizing, the result is about one level brighter than theirs.
+_COMMON_CONVERSION = "scale=flags=bicubic,format=rgb24"
 # HDR's reference white, 203 cd/m², becomes 1; Möbius keeps colours below its knee and rolls off the highlights.
 _TONE_MAP = (
     "zscale=transfer=linear:npl=203,format=gbrpf32le,zscale=primaries=bt709,"
@@ -29,12 +32,10 @@ def _is_one_of(frames: list[int]) -> str:
 def decode_frames(video: Path, info: VideoInfo, frames: list[int], width: int, height: int) -> Iterator[np.ndarray]:
     """Yield (height, width, 3) uint8 for each of the rising `frames`, then for any past `info.frame_count`."""
     filters = [
-        _DEINTERLACE,
+        *([_DEINTERLACE] if info.interlaced else []),
         f"select='{_is_one_of(frames)}+gte(n,{info.frame_count})'",
         *([_TONE_MAP] if info.hdr else []),
-        # ffmpeg's default conversion, by the tagged matrix and range, gives the very pixels that OpenCV and other
-        # readers see. With `accurate_rnd`, or combined with resizing, it is about one level brighter than theirs.
-        "scale=flags=bicubic,format=rgb24",
+        *([_COMMON_CONVERSION] if info.pixel_format in ("yuv420p", "yuvj420p") and not info.hdr else []),
         f"scale={width}:{height}:flags=bicubic+accurate_rnd+full_chroma_int+full_chroma_inp,format=rgb24",
     ]
     with tempfile.TemporaryDirectory() as folder:

@@ -27,6 +27,8 @@ class VideoInfo:
     fps: float  # the mean rate
     width: int  # as displayed: rotated, with square pixels
     height: int
+    pixel_format: str
+    interlaced: bool
     hdr: bool
 
 
@@ -101,15 +103,17 @@ def probe_video(video: Path, count_by_decoding: bool = False) -> VideoInfo:
         raise SplatarError(f"{video} is {coded[1]}×{coded[2]} pixels; the limit is {MAX_SIDE} a side.")
 
     log = _listing(video, vframes=1, vf="showinfo=checksum=0")[1]
-    first = re.search(r"^\[Parsed_showinfo.* sar:(\d+)/(\d+) s:(\d+)x(\d+)", log, re.MULTILINE)
+    first = re.search(r"^\[Parsed_showinfo.* fmt:(\w+) .*sar:(\d+)/(\d+) s:(\d+)x(\d+)", log, re.MULTILINE)
     if not first:
         raise damaged(video)
-    across, down, width, height = map(int, first.groups())
+    across, down, width, height = map(int, first.groups()[1:])
     aspect = across / down if across and down else 1.0
     return VideoInfo(
         frame_count=len(times),
         fps=float((len(times) - 1) / ((times[-1] - times[0]) * Fraction(time_base[1]))),
         width=round(width * max(aspect, 1)),
         height=round(height / min(aspect, 1)),
+        pixel_format=first[1],
+        interlaced=bool(re.search(r"^\[Parsed_showinfo.* i:[TB] ", log, re.MULTILINE)),
         hdr=bool(re.search(r"^\[Parsed_showinfo.* color_trc:(smpte2084|arib-std-b67)", log, re.MULTILINE)),
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import cv2
@@ -59,6 +60,15 @@ def native_logs_silenced() -> Iterator[TextIO]:
             os.dup2(terminal.fileno(), 2)
 
 
+def _run(model: SolutionBase, **inputs: object) -> SimpleNamespace:
+    # MediaPipe returns its outputs as a new class, which would hold each frame's mask until a full garbage collection.
+    outputs = model.process(inputs)
+    result = SimpleNamespace(**{name: getattr(outputs, name) for name in outputs._fields})
+    for name in outputs._fields:
+        delattr(outputs, name)
+    return result
+
+
 def _coordinates(landmarks: Any) -> np.ndarray:
     return np.array([(point.x, point.y, point.z) for point in landmarks.landmark], np.float32)
 
@@ -87,7 +97,7 @@ def _find_hand(model: SolutionBase, image: np.ndarray, centre: np.ndarray, up: n
     size = np.array(image.shape[1::-1])
     (x, y), (width, height) = centre / size, side / size
     crop = NormalizedRect(x_center=x, y_center=y, width=width, height=height, rotation=np.arctan2(up[0], -up[1]))
-    result = model.process({"image": image, "crop": crop})
+    result = _run(model, image=image, crop=crop)
     return _hand(result, result.landmarks, _LONE_HAND_NODE, crop, image)
 
 
@@ -164,11 +174,11 @@ def track(images: Iterable[np.ndarray], jumps: Iterable[bool]) -> Iterator[Detec
     with _holistic() as model, _hand_network() as hand_model:
         tracking = False
         for image, jump in zip(images, jumps, strict=True):
-            result = model.process(image)
+            result = _run(model, image=image)
             if tracking and result.pose_landmarks is None:  # lost: only now does the graph search the whole image
-                tracking, result = False, model.process(image)
+                tracking, result = False, _run(model, image=image)
             if result.pose_landmarks is not None and (jump or not tracking):
                 for _ in range(_WARM_UP_PASSES):
-                    result = model.process(image)
+                    result = _run(model, image=image)
             tracking = result.pose_landmarks is not None
             yield _detection(result, image, hand_model)

@@ -7,7 +7,8 @@ from splatar.perceive.local_colour import ColourModel, local_model
 from splatar.perceive.plate import Plate
 
 BAND = 5.0  # how far from the rough outline the true one is sought
-_GAP_DEPTH = 12.0  # how far inside it a gap is sought, between the legs or under an arm
+_GAP_WIDTH = 8.0  # the widest gap, between the legs or under an arm, that the detector overlooks
+_FINGER_REACH = 3.0  # around a hand's bones, the rough outline counts for less
 _SURE_INSIDE, _SURE_OUTSIDE = 1.2, 1.8  # colours are sampled beyond these distances
 _CELL = 7  # samples, about a unit apart, along the side of a colour model's cell
 _SMOOTHING = 0.35
@@ -19,6 +20,7 @@ _GAP_PRIOR = 1.0
 _SHADOW_SHARE, _SHADOW_COST = 0.1, 3.5
 
 _PERSON_NOISE, _PLATE_NOISE, _BACKGROUND_NOISE = 5.0, 2.5, 4.0  # grey levels
+_PLATE_MATCH, _PLATE_NEAR_MATCH = 6.0, 16.0
 _COLOUR_BINS = 32
 _ALIEN_RATIO, _MIN_SHARE = 5.0, 2e-4
 _LIGHTS = (1.0, 0.85, 0.7, 0.55)
@@ -29,6 +31,10 @@ def _signed_distance(inside: np.ndarray) -> np.ndarray:
     mask = inside.astype(np.uint8)
     distance = cv2.distanceTransform(mask, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3)
     return np.clip(distance - (mask - np.float32(0.5)), -1e4, 1e4)
+
+
+def _morph(region: np.ndarray, operation: int, side: float) -> np.ndarray:
+    return cv2.morphologyEx(region.astype(np.uint8), operation, np.ones((int(side) | 1,) * 2, np.uint8)) > 0
 
 
 def _alien_colours(image: np.ndarray, samples: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -43,6 +49,20 @@ def _alien_colours(image: np.ndarray, samples: np.ndarray, depth: np.ndarray) ->
     alien = background > _ALIEN_RATIO * shares(samples, depth > _SURE_INSIDE) + _MIN_SHARE
     table = cv2.Mat(alien.astype(np.float32), wrap_channels=False)
     return cv2.calcBackProject([image], [0, 1, 2], table, [0, 256] * 3, 1) > 0
+
+
+def _overlooked_gaps(
+    image: np.ndarray, inside: np.ndarray, alien: np.ndarray, plate: Plate | None, unit: float
+) -> np.ndarray:
+    """Narrow parts of `inside` that look like background. Wide ones are clothes or skin of the same colour."""
+    alike = similar = alien
+    if plate is not None:
+        difference = cv2.absdiff(image, plate.image)
+        alike, similar = (
+            alien | (plate.seen & (cv2.inRange(difference, np.zeros(3), np.full(3, limit)) > 0))
+            for limit in (_PLATE_MATCH, _PLATE_NEAR_MATCH)
+        )
+    return alike & _morph(similar & inside, cv2.MORPH_TOPHAT, _GAP_WIDTH * unit)
 
 
 def _keep_anchored(region: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -65,9 +85,10 @@ def segment(image: np.ndarray, rough: np.ndarray, fingers: np.ndarray, plate: Pl
     to_samples = np.array([[1 / step, 0, 0], [0, 1 / step, 0]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     depth = cv2.warpAffine(sample_depth, to_samples, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    gaps = _alien_colours(image, samples, sample_depth) & (depth > 0) & (depth < _GAP_DEPTH)
+    gaps = _overlooked_gaps(image, depth > 0, _alien_colours(image, samples, sample_depth), plate, unit)
+    hands = _morph(fingers, cv2.MORPH_DILATE, 2 * _FINGER_REACH * unit)
 
-    pixels = np.flatnonzero((np.abs(depth) < BAND) | gaps | fingers)
+    pixels = np.flatnonzero((np.abs(depth) < BAND) | gaps | hands)
     rows, columns = np.divmod(pixels.astype(np.int32), width)
 
     def at_pixels(layer: np.ndarray) -> np.ndarray:
@@ -77,7 +98,7 @@ def segment(image: np.ndarray, rough: np.ndarray, fingers: np.ndarray, plate: Pl
         return local_model(values, where, _CELL, rows // step, columns // step)
 
     on_person = ((sample_depth > _SURE_INSIDE) | thin_out(fingers)) & ~thin_out(gaps)
-    on_background = (sample_depth < -_SURE_OUTSIDE) & ~thin_out(fingers)
+    on_background = (sample_depth < -_SURE_OUTSIDE) & ~thin_out(hands)
     noise: float | np.ndarray = _BACKGROUND_NOISE
     if plate is None:
         background = model(samples, on_background)
@@ -90,6 +111,7 @@ def segment(image: np.ndarray, rough: np.ndarray, fingers: np.ndarray, plate: Pl
     lit, shaded = background.surprise(colours, noise), background.shaded(_SHADOW_SHARE).surprise(colours, noise)
     odds = np.minimum(lit, shaded + _SHADOW_COST) - model(samples, on_person).surprise(colours, _PERSON_NOISE)
     prior = np.clip(_PER_UNIT * depth.take(pixels), -_MAX_PRIOR, np.where(gaps.take(pixels), _GAP_PRIOR, _MAX_PRIOR))
+    prior = np.where(hands.take(pixels), np.maximum(prior, -_FINGER_PRIOR), prior)
     prior = np.where(fingers.take(pixels), np.maximum(prior, _FINGER_PRIOR), prior)
 
     votes = (depth > 0) * np.uint8(255)

@@ -57,7 +57,7 @@ def choose_training_views(capture: Capture, observations: Observations, masks: P
     # A plain back has less detail than a face, so a view is only blurred by comparison with views like it.
     sharpness = np.array(MaskSummary.load(masks / MASKS_FILE).sharpness)[rows] + 1e-6
     usual = [np.median(sharpness[np.argsort(distances(index))[: _NEIGHBOURS + 1]]) for index in range(len(rows))]
-    quality = np.minimum(sharpness / usual, 1.1) ** _SHARPNESS_POWER
+    quality = np.minimum(sharpness / usual, 1.05) ** _SHARPNESS_POWER
 
     chosen, novelty = [], np.full(len(rows), 1e3)
     for _ in range(count):
