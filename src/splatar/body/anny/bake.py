@@ -32,8 +32,7 @@ from splatar.formats.skeleton import SIDES, mirrored_name
 
 PHENOTYPE_MODES, BODY_MODES, FACE_MODES = 32, 44, 64
 _POPULATION = 4096
-# Standard deviations of Anny's local changes, whose own range is -1 to 1.
-_BODY_SPREAD, _FACE_SPREAD = 0.3, 0.4
+_LIP_SEAL = 0.06  # of mouthClose: Anny's lips are modelled a millimetre apart
 
 
 def bake_anny(out: Path) -> None:
@@ -49,10 +48,11 @@ def bake_anny(out: Path) -> None:
         symmetric = (base + base[:, mesh.mirror] * np.float32([-1, 1, 1])) / 2
         return symmetric - (regressor[BONE["pelvis"]].astype(np.float32) @ symmetric)[:, None]
 
+    targets = [read_target(f"faceunits01/targets/faceunits/{name}.target") for name in FACIAL_ACTION_LABELS]
     mean, modes = _shape_space(mesh, centred)
+    mean += _LIP_SEAL * centred(targets[FACIAL_ACTION_LABELS.index("mouthClose")][None])[0]
     vertices, joints = surface.mix @ mean, regressor @ mean
     weights = with_twist_weights(weights, vertices, joints)
-    targets = [read_target(f"faceunits01/targets/faceunits/{name}.target") for name in FACIAL_ACTION_LABELS]
     expressions = np.stack([surface.mix @ target for target in targets])
     expressions[:, surface.parts["left_eye"] | surface.parts["right_eye"]] = 0  # Only the eye joints turn the eyes.
     regions = find_regions(surface, vertices, joints, weights, expressions)
@@ -101,12 +101,9 @@ def _shape_space(mesh: BaseMesh, centred: Callable[[np.ndarray], np.ndarray]) ->
     targets = centred(targets)
     mean = centred(mesh.vertices[None])[0] + np.tensordot(population.mean(0), targets, 1)
     modes = [shapes.principal_modes(targets, np.cov(population.T), importance, PHENOTYPE_MODES)]
-    for groups, spread, count in (
-        (shapes.BODY_GROUPS, _BODY_SPREAD, BODY_MODES),
-        (shapes.FACE_GROUPS, _FACE_SPREAD, FACE_MODES),
-    ):
+    for groups, count in ((shapes.BODY_GROUPS, BODY_MODES), (shapes.FACE_GROUPS, FACE_MODES)):
         changes = centred(shapes.local_changes(groups))
-        modes.append(shapes.principal_modes(changes, spread**2 * np.eye(len(changes)), importance, count))
+        modes.append(shapes.principal_modes(changes, np.eye(len(changes)), importance, count))
     return mean, np.concatenate(modes)
 
 

@@ -10,7 +10,7 @@ from splatar.body.anny.surface import Surface
 from splatar.formats.skeleton import FINGER_JOINTS, SIDES
 
 # The hairline: degrees around the head from the nose, and metres above the eyes.
-_HAIRLINE = ((0, 35, 52, 66, 78, 92, 108, 135, 180), (0.062, 0.06, 0.04, 0.008, -0.008, 0.012, -0.015, -0.055, -0.068))
+_HAIRLINE = ((0, 35, 52, 66, 78, 92, 108, 135, 180), (0.068, 0.062, 0.04, 0.008, -0.008, 0.012, -0.015, -0.055, -0.068))
 
 
 def find_regions(

@@ -18,6 +18,7 @@ _SKIPPED = (
     "foot-trans", "hand-trans", "head-angle", "head-trans", "hip-trans", "leg-valgus",
     "neck-trans", "navel", "torso-trans",
 )  # fmt: skip
+_LENGTHS = ("length", "height", "-dist-", "scale-vert", "arm-scale-horiz")
 _AGES = ("child", "young", "old")
 
 
@@ -70,8 +71,15 @@ def phenotype_targets(phenotypes: dict[str, np.ndarray]) -> tuple[np.ndarray, np
     return torch.cat(weights).numpy(), np.stack([read_target(file) for file in files])
 
 
+def _spread(group: str, name: str) -> float:
+    """The standard deviation of a local change, whose own range of -1 to 1 ends in caricature."""
+    if group in FACE_GROUPS:
+        return 0.15 if name.startswith(("head-scale", "forehead")) else 0.25
+    return 0.15 if group != "hands" and any(word in name for word in _LENGTHS) else 0.35
+
+
 def local_changes(groups: tuple[str, ...]) -> np.ndarray:
-    """(K, N, 3): half the difference of each pair of opposite targets, on both sides at once."""
+    """(K, N, 3): one standard deviation of each pair of opposite targets, made linear, on both sides at once."""
     catalogue = json.loads(data_path("mpfb2/targets/target.json").read_bytes())
     changes = []
     for group in groups:
@@ -83,7 +91,7 @@ def local_changes(groups: tuple[str, ...]) -> np.ndarray:
                     for role, name in category["opposites"].items()
                     if name
                 ]
-                changes.append(np.sum(halves, axis=0))
+                changes.append(_spread(group, category["name"]) * np.sum(halves, axis=0))
     return np.stack(changes)
 
 

@@ -134,7 +134,7 @@ def _teeth(mesh: BaseMesh, upper: bool) -> Part:
     groove = (along % 1 == 0)[:, None] * _TOOTH_PROFILE[:, 2]
     out = _TOOTH_PROFILE[:, 0] - 0.0009 * groove - (0.0005 if upper else 0.0035)
     rise = _TOOTH_PROFILE[:, 1] + 0.0008 * groove
-    rise = rise if upper else 0.001 - 0.9 * rise  # The lower row bites just behind the upper.
+    rise = rise - 0.001 if upper else -0.9 * rise  # The lower row bites just behind the upper.
     points = edge(along)[:, None] + out[..., None] * outwards[:, None] + rise[..., None] * [0, 1, 0]
 
     grid = np.arange(out.size).reshape(out.shape)
