@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from splatar.cli.pipeline.stages import STAGES
+from splatar.settings.load import gather, resolve
 
 FROM_TRAIN = ["train", "evaluate", "turntable", "report"]
 
@@ -79,3 +80,13 @@ def test_a_new_subject_leaves_the_others_alone_even_with_the_cache_gone(checkout
     checkout.add_video("data/bob/take.mp4")
     shutil.rmtree(checkout.root / "cache")
     assert checkout.stale() == {"alice": [], "bob": list(STAGES)}
+
+
+def test_the_demo_is_filmed_once_and_built_with_the_preview_preset(checkout):
+    (checkout.package / "demo" / "video.py").write_text("def make_demo_video(body, out): out.write_text(body)")
+    (checkout.package / "body" / "model.py").write_text("class BodyModel: load = lambda path: path.read_text()")
+    assert "[demo] video" in checkout.call("splatar", "demo", "--out", "shown", "--set", "train.seed=9").stderr
+    trained = json.loads((checkout.root / "shown" / "demo" / "avatar.safetensors").read_text())
+    assert trained["train"] == str(resolve(gather("preview", None, ["train.seed=9"])).train)
+    again = checkout.call("splatar", "demo", "--out", "shown", "--set", "train.seed=9")
+    assert again.stdout.startswith("Up to date") and again.stderr == ""

@@ -64,6 +64,36 @@ def run(
     raise Exit(launch(plan, cores=cores, dry_run=dry_run, snakemake_arguments=context.obj or ()))
 
 
+@app.command()
+def demo(
+    out: Out = Path("results"),
+    preset: Preset = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    cores: Cores = None,
+) -> None:
+    """Film a generated person, and make their avatar.
+
+    The preset is preview unless you name another.
+    """
+    from splatar.cli.demo import demo_subject
+    from splatar.cli.launch import launch
+    from splatar.cli.pipeline.execute import available_cores
+    from splatar.cli.pipeline.plan import Plan
+    from splatar.settings.load import gather, resolve
+
+    layer = {"preset": "preview"} | gather(preset, config, overrides or ())
+    resolve(layer)  # A mistake should not wait for the video.
+    raise Exit(launch(Plan([demo_subject(cores or available_cores())], layer, out), cores=cores))
+
+
+@app.command(hidden=True)
+def demo_video(cores: Annotated[int, Option()]) -> None:
+    from splatar.cli.demo import cache_video
+
+    cache_video(cores)
+
+
 for _stage in STAGES.values():
     app.command(_stage.name, help=_stage.summary)(stage_command(_stage))
 
