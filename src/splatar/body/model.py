@@ -56,6 +56,14 @@ class BodyModel:
         expressive = vertices + torch.tensordot(self.rig.expression_weights(pose), self.expression_basis, 1)
         return skin(expressive, self.weights, self.rig.bone_transforms(joints, pose))
 
+    def posed_landmarks(self, vertices: Tensor, joints: Tensor, pose: Pose) -> Tensor:
+        """(..., L, 3) for bind-pose `vertices` and `joints`."""
+        basis = self.landmarks.locate(
+            self.expression_basis, joints.new_zeros(len(self.expression_basis), *joints.shape)
+        )
+        points = self.landmarks.locate(vertices, joints) + torch.tensordot(self.rig.expression_weights(pose), basis, 1)
+        return skin(points, self.landmarks.weights, self.rig.bone_transforms(joints, pose))
+
     def save(self, path: Path) -> None:
         save_record(self, path, "body model", BODY_VERSION)
 

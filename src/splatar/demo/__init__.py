@@ -1,1 +1,1 @@
-"""The generated person."""
+"""A generated person in a generated room, with every true answer known."""
