@@ -86,7 +86,7 @@ def _triangulate(name: str, joint: str, bones: dict[str, float], views: list[Vie
     probes, rows = torch.cat([torch.zeros(1, 3), torch.eye(3)]), []
     for view, (joints, transforms, size) in zip(views, rigs, strict=True):
         for rename, flip in ((str, 1), (mirrored_name, FLIP)):
-            blend = sum(weight * transforms[BONE[rename(bone)]] for bone, weight in bones.items())
+            blend = torch.stack([weight * transforms[BONE[rename(bone)]] for bone, weight in bones.items()]).sum(0)
             points = transform(blend, joints[BONE[rename(joint)]] + size * flip * probes)
             rows.append(view.misses(points, LANDMARK[rename(name)]))
     misses = np.stack([row.double().numpy() for row in rows if row.isfinite().all()])
@@ -98,15 +98,15 @@ def _triangulate(name: str, joint: str, bones: dict[str, float], views: list[Vie
 
 
 def _tetrahedron(body: BodyModel, joint: str, point: Tensor) -> dict[str, float]:
-    """`point` as an affine mix of a joint and three vertices near it that no expression moves."""
+    """`point` as an affine mix of a joint and three vertices near it that expressions hardly move."""
     origin = body.joints[BONE[joint]]
-    distances = (body.template - point).norm(dim=1) + body.regions["expressive"] + body.regions["eyes"]
-    near = distances.argsort()[:120]
+    distances = (body.template - point).norm(dim=1) + 5 * body.expression_basis.norm(dim=-1).amax(0)
+    near = (distances + body.regions["eyes"]).argsort()[:300]
     triples = near[torch.randint(len(near), (20000, 3), generator=torch.Generator().manual_seed(0))]
     edges = (body.template[triples] - origin).double()
     sound = torch.linalg.det(edges).abs() > 0.02 * edges.norm(dim=-1).prod(-1)
     shares = torch.linalg.solve(edges[sound].mT, (point - origin).double().expand(int(sound.sum()), 3))
-    best = (shares.square().sum(1) + (1 - shares.sum(1)).square() * 0.2).argmin()
+    best = (shares * (0.02 + distances[triples[sound]])).square().sum(1).argmin()
     mix = {str(int(v)): round(float(s), 4) for v, s in zip(triples[sound][best], shares[best], strict=True)}
     return {joint: round(1 - sum(mix.values()), 4), **mix}
 

@@ -35,9 +35,9 @@ _LIMITS = {
     "left_knee": ((-0.08, 2.6), (-0.2, 0.2), (-0.1, 0.1)),
     "left_ankle": ((-0.65, 0.9), (-0.45, 0.55), (-0.4, 0.4)),
     "left_foot": ((-0.9, 0.3), (0.0, 0.0), (0.0, 0.0)),
-    "left_collar": ((-0.35, 0.35), (-0.6, 0.4), (-0.55, 0.6)),
+    "left_collar": ((-0.35, 0.35), (-0.6, 0.4), (-0.65, 0.65)),
     "left_shoulder": ((-1.6, 1.3), (-1.9, 0.8), (-1.5, 1.3)),
-    "left_elbow": ((-0.7, 0.7), (-2.65, 0.1), (-0.4, 0.4)),
+    "left_elbow": ((-0.7, 0.7), (-2.65, 0.1), (-0.6, 0.6)),
     "left_wrist": ((-2.0, 1.1), (-0.55, 0.6), (-1.3, 1.2)),
 }
 
@@ -94,7 +94,7 @@ def pose_limits() -> Tensor:
             ends = torch.stack([back * hinge, forward * hinge])
             limits[:, JOINT[name]] = torch.stack([ends.amin(0) - spread, ends.amax(0) + spread])
     limits[:, JOINT["left_thumb1"]] = torch.tensor([[-0.3, -0.5, -0.8], [1.4, 0.8, 0.5]])
-    limits[:, JOINT["left_thumb2"], 0] = torch.tensor([-0.7, 0.3])
+    limits[:, JOINT["left_thumb2"], 0] = torch.tensor([-0.7, 0.5])
     return torch.where(_right_joints(), mirrored(limits).sort(0).values, limits)
 
 

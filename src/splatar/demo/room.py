@@ -3,6 +3,7 @@
 import itertools
 
 import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -72,12 +73,8 @@ def _paint_shell(points: Tensor) -> Tensor:
     panels = torch.tensor([0.7, 0.76, 0.72]) * (1 - 0.12 * ramp((along / 0.12) % 1, 0.1, 0.03))[:, None]
     wall = over(panels, (0.93, 0.9, 0.84), y > 0.95) * (1 + 0.012 * noise(40 * along, 40 * y))[:, None]
     wall = over(wall, _WHITE, ((y - 0.95).abs() < 0.02) | (y < 0.1))
-    wall = (
-        wall
-        * (0.93 + 0.08 * blob(points[:, :2], (0.3, 1.5), 1.5) - 0.3 * blob(points, (1.05, 0.5, BACK_WALL), 0.55))[
-            :, None
-        ]
-    )
+    glow, behind_books = blob(points[:, :2], (0.3, 1.5), 1.5), blob(points, (1.05, 0.5, BACK_WALL), 0.55)
+    wall = wall * (0.93 + 0.08 * glow - 0.3 * behind_books)[:, None]
     for centre, sky in (((-0.8, 1.62), (0.97, 0.8, 0.6)), ((0.86, 1.84), (0.68, 0.82, 0.88))):
         wall = _hang_picture(wall, along - centre[0], y - centre[1], sky)
     return over(wall, floor, y < 1e-3)
@@ -123,4 +120,4 @@ def floor_shadow(vertices: Tensor, faces: Tensor, camera: Camera) -> Tensor:
         strength * cv2.GaussianBlur((cover.face >= 0).float().numpy(), (0, 0), blur * metre, sigmaY=blur * metre / 2)
         for cover, strength, blur in ((fragments, 0.2, 0.07), (contact, 0.4, 0.022))
     )
-    return torch.from_numpy(cv2.resize(shadow, (camera.width, camera.height)))
+    return torch.from_numpy(cv2.resize(np.asarray(shadow), (camera.width, camera.height)))

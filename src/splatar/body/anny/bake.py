@@ -40,12 +40,12 @@ def bake_anny(out: Path) -> None:
     mesh = read_base_mesh()
     bones = read_bones(mesh)
     surface = build_surface(mesh)
-    regressor = joint_regressor(bones)
+    regressor = joint_regressor(bones, mesh.mirror)
     weights = _skin_weights(merged_weights(bones), surface)
 
     def centred(base: np.ndarray) -> np.ndarray:
         """(K, N, 3) shapes, made symmetric, with the pelvis joint at the origin."""
-        symmetric = (base + base[:, mesh.mirror] * np.float32([-1, 1, 1])) / 2
+        symmetric = (base + base[:, mesh.mirror] * np.array([-1, 1, 1], np.float32)) / 2
         return symmetric - (regressor[BONE["pelvis"]].astype(np.float32) @ symmetric)[:, None]
 
     targets = [read_target(f"faceunits01/targets/faceunits/{name}.target") for name in FACIAL_ACTION_LABELS]

@@ -20,8 +20,8 @@ class Twist(NamedTuple):
 
 
 TWISTS = {
-    f"{side}_{name}": Twist(f"{side}_{limb}", f"{side}_{end}", f"{side}_{driver}", *numbers)
-    for name, limb, end, driver, *numbers in [
+    f"{side}_{name}": Twist(f"{side}_{limb}", f"{side}_{end}", f"{side}_{driver}", share, stations, amounts)
+    for name, limb, end, driver, share, stations, amounts in [
         ("thigh_twist", "hip", "knee", "hip", -0.6, (0.1, 0.7), (1.0, 0.0)),
         ("upper_arm_twist", "shoulder", "elbow", "shoulder", -0.65, (0.15, 0.8), (1.0, 0.0)),
         ("forearm_twist", "elbow", "wrist", "wrist", 0.45, (0.05, 0.5, 0.92), (0.0, 1.0, 0.0)),
@@ -81,26 +81,19 @@ _HEIRS: dict[str, dict[str, float]] = {
     "wrist": {"wrist": 1},
     **{theirs: {ours: 1} for ours, theirs in _FINGERS.items()},
 }
-_SUFFIXES = {"left": ".L", "right": ".R"}
 
 
-def _mean_of(vertices: np.ndarray) -> np.ndarray:
-    return np.bincount(vertices, minlength=BASE_VERTEX_COUNT) / len(vertices)
-
-
-def joint_regressor(bones: dict[str, Bone]) -> np.ndarray:
-    """(B, N): the bones' positions from the base mesh's vertices."""
+def joint_regressor(bones: dict[str, Bone], mirror: np.ndarray) -> np.ndarray:
+    """(B, N): the bones' positions from the base mesh's vertices, the same on both sides."""
     rows = []
-    for name in JOINT_NAMES:
+    for name in (*JOINT_NAMES, *(twist.limb for twist in TWISTS.values())):
         side, _, joint = name.rpartition("_")
-        sources = {bones_name + _SUFFIXES.get(side, ""): bones_name for bones_name in _PLACES[joint]}
-        rows.append(
-            sum(
-                _PLACES[joint][plain] * _mean_of(bones[sided if sided in bones else plain].head)
-                for sided, plain in sources.items()
-            )
-        )
-    return np.stack(rows + [rows[JOINT[twist.limb]] for twist in TWISTS.values()])
+        row = np.zeros(BASE_VERTEX_COUNT)
+        for source, share in _PLACES[joint].items():
+            head = bones[source if source in bones else f"{source}.L"].head
+            row[head] += share / len(head)
+        rows.append({"left": row, "right": row[mirror], "": (row + row[mirror]) / 2}[side])
+    return np.stack(rows)
 
 
 def fingertips(bones: dict[str, Bone], vertices: np.ndarray) -> dict[str, np.ndarray]:

@@ -62,7 +62,7 @@ def find_regions(
 
 def _corner_colours(surface: Surface, file: str) -> np.ndarray:
     """(F, 3 corners, RGB) from one of Anny's pictures."""
-    picture = cv2.imdecode(np.fromfile(data_path(file), np.uint8), cv2.IMREAD_COLOR)[::-1, :, ::-1]
+    picture = np.asarray(cv2.imdecode(np.fromfile(data_path(file), np.uint8), cv2.IMREAD_COLOR))[::-1, :, ::-1]
     column, row = np.moveaxis(surface.uvs * (np.array(picture.shape[1::-1]) - 1), -1, 0).round().astype(int)
     return picture[row, column]
 
