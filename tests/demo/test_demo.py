@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from splatar.demo.person import DemoPerson
+from splatar.demo.room import render_room
 from splatar.demo.video import demo_camera, film, make_demo_video
 from splatar.errors import SplatarError
 from splatar.formats.landmarks import LANDMARK_GROUPS
@@ -47,6 +48,13 @@ def test_a_crop_of_the_camera_is_a_crop_of_the_picture(person):
     whole = person.render(pose, camera)[0]
     assert (person.render(pose, camera.cropped(50, 20, 40, 60))[0] - whole[20:80, 50:90]).abs().mean() < 1e-3
     assert not person.render(replace(pose, translation=torch.tensor([9.0, 0, 0])), camera)[1].any()
+
+
+@pytest.mark.parametrize("azimuth", [0.0, 1.5, 2.8])
+def test_every_camera_sees_the_floor_below_its_horizon(azimuth):
+    floor = render_room(demo_camera((45, 60), azimuth))[1]
+    assert floor[-5:].all()
+    assert not floor[:20].any()
 
 
 def test_holistic_finds_the_true_landmarks(person):

@@ -1,6 +1,7 @@
 """A furnished room around the origin, with its floor at y = 0."""
 
 import itertools
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -91,7 +92,12 @@ def _hang_picture(wall: Tensor, x: Tensor, y: Tensor, sky: Colour) -> Tensor:
 
 
 def render_room(camera: Camera) -> tuple[Tensor, Tensor]:
-    """The empty room (H, W, 3), and where its floor shows (H, W). The camera must be within 7 m of the back wall."""
+    """The empty room (H, W, 3), and where its floor shows (H, W), for a camera within 5 m of the origin.
+
+    For a camera behind the person the room is turned round, so that its back wall never blocks the view.
+    """
+    if camera.position[2] < 0:
+        camera = replace(camera, viewmat=camera.viewmat * torch.tensor([-1, 1, -1, 1]))
     random = torch.Generator().manual_seed(0)
     pieces = [_box((-5.0, 5.0), (0, 4.0), (0, 8.0), _WHITE), *_bookcase(random), *_plant(random)]
     triangles = torch.cat([triangles for triangles, _ in pieces])
