@@ -82,3 +82,12 @@ def test_an_opencv_that_needs_a_desktop_is_explained(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "opencv-python-headless" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_the_libraries_under_a_stage_keep_to_its_threads():
+    script = (
+        "from splatar.cli.pipeline.execute import load_function;"
+        "load_function('splatar.render.threads', 'use_threads', 1);"
+        "import cv2, numba, torch; print(cv2.getNumThreads(), numba.get_num_threads(), torch.get_num_threads())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "1", "1"]
