@@ -1,6 +1,6 @@
 """The one body model: plain arrays, whichever loader made them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -50,6 +50,9 @@ class BodyModel:
             self.template + torch.tensordot(shape, self.shape_basis, 1),
             self.joints + torch.tensordot(shape, self.joint_shape_basis, 1),
         )
+
+    def displaced(self, offsets: Tensor) -> "BodyModel":
+        return replace(self, template=self.template + offsets)
 
     def posed(self, vertices: Tensor, joints: Tensor, pose: Pose) -> Tensor:
         """(..., V, 3) for bind-pose `vertices` and `joints`."""

@@ -50,6 +50,14 @@ class Rig:
         return Pose(self.rest_pose.clone(), zeros(3), zeros(len(self.expression_names)))
 
     @cached_property
+    def lineage(self) -> Tensor:
+        """(B, B): one where the column's bone is the row's, or an ancestor of it."""
+        lineage = torch.eye(len(self.parents))
+        for bone, parent in enumerate(self.parents.tolist()[1:], 1):
+            lineage[bone] += lineage[parent]
+        return lineage
+
+    @cached_property
     def _ancestors(self) -> list[Tensor]:
         """Each bone's 1st, 2nd, 4th, ... ancestor; B where there is none."""
         top = len(self.parents)

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from splatar.formats.cameras import Cameras
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -57,3 +59,42 @@ def project(points: Tensor, K: Tensor) -> Tensor:
     """(..., P, 3) camera-space points and (..., 3, 3) intrinsics to (..., P, 2) pixels."""
     rays = points[..., :2] / points[..., 2:].clamp(min=1e-2)
     return rays * K.diagonal(dim1=-2, dim2=-1)[..., None, :2] + K[..., None, :2, 2]
+
+
+@dataclass(frozen=True)
+class CameraPath:
+    """A camera for each of T views."""
+
+    viewmats: Tensor  # (T, 4, 4)
+    K: Tensor  # (T, 3, 3)
+    width: int
+    height: int
+
+    @staticmethod
+    def of(cameras: Cameras) -> "CameraPath":
+        viewmats, K = (torch.tensor([getattr(view, name) for view in cameras.views]) for name in ("viewmat", "K"))
+        return CameraPath(viewmats, K, cameras.width, cameras.height)
+
+    def written_into(self, cameras: Cameras) -> Cameras:
+        views = [
+            view.model_dump() | {"viewmat": viewmat.tolist(), "K": K.tolist()}
+            for view, viewmat, K in zip(cameras.views, self.viewmats, self.K, strict=True)
+        ]
+        return Cameras.model_validate(cameras.model_dump() | {"views": views})
+
+    def __getitem__(self, view: int) -> Camera:
+        return Camera(self.viewmats[view], self.K[view], self.width, self.height)
+
+    def select(self, views: slice | Tensor | list[int]) -> "CameraPath":
+        return replace(self, viewmats=self.viewmats[views], K=self.K[views])
+
+    def zoomed(self, factor: float) -> "CameraPath":
+        return replace(self, K=self.K * self.K.new_tensor([factor, factor, 1]))
+
+    def to_camera(self, points: Tensor) -> Tensor:
+        """(T, P, 3) world points in each view's own camera space."""
+        return transform(self.viewmats, points)
+
+    def to_world(self, directions: Tensor) -> Tensor:
+        """(T, P, 3) camera-space directions in the world's axes."""
+        return directions @ self.viewmats[:, :3, :3]

@@ -33,3 +33,16 @@ def laplacian(faces: np.ndarray, vertex_count: int) -> sparse.csr_array:
     """(V, V): a vertex's value minus the plain mean of its neighbours'."""
     neighbours = row_normalized(adjacency(faces, vertex_count))
     return sparse.csr_array(sparse.eye_array(vertex_count, dtype=np.float32) - neighbours)
+
+
+def vertex_areas(vertices: Tensor, faces: Tensor) -> Tensor:
+    """(V,) a third of the area of each vertex's faces."""
+    a, b, c = vertices[faces].unbind(1)
+    thirds = torch.linalg.cross(b - a, c - a).norm(dim=-1) / 6
+    return vertices.new_zeros(len(vertices)).index_add(0, faces.flatten(), thirds.repeat_interleave(3))
+
+
+def spread_out(points: Tensor, spacing: float) -> Tensor:
+    """Indices of one of the (P, 3) points from each occupied cube of a grid."""
+    cells = (points / spacing).round().long().numpy()
+    return torch.from_numpy(np.sort(np.unique(cells, axis=0, return_index=True)[1]))

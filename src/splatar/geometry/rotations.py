@@ -11,14 +11,28 @@ def _angles(rotvecs: Tensor) -> Tensor:
     return (rotvecs.square().sum(-1) + 1e-12).sqrt()
 
 
+def _skew(vectors: Tensor) -> Tensor:
+    return (vectors @ vectors.new_tensor(_GENERATORS)).unflatten(-1, (3, 3))
+
+
+def _about_axes(rotvecs: Tensor, across: Tensor, around: Tensor) -> Tensor:
+    """Matrices that keep each axis, scale what lies across it by `across`, and add `around` times its cross product."""
+    axes = rotvecs / _angles(rotvecs)[..., None]
+    identity = torch.eye(3, dtype=rotvecs.dtype, device=rotvecs.device)
+    across = across[..., None, None]
+    return across * identity + _skew(axes * around[..., None]) + (1 - across) * axes[..., None] * axes[..., None, :]
+
+
 def rotation_matrices(rotvecs: Tensor) -> Tensor:
     """Rodrigues' formula: (..., 3) axis-angle to (..., 3, 3), with finite gradients at zero."""
-    angles = _angles(rotvecs)[..., None]
-    axes = rotvecs / angles
-    cosines = angles.cos()[..., None]
-    skew = ((axes * angles.sin()) @ rotvecs.new_tensor(_GENERATORS)).unflatten(-1, (3, 3))
-    identity = torch.eye(3, dtype=rotvecs.dtype, device=rotvecs.device)
-    return cosines * identity + skew + (1 - cosines) * axes[..., None] * axes[..., None, :]
+    angles = _angles(rotvecs)
+    return _about_axes(rotvecs, angles.cos(), angles.sin())
+
+
+def left_jacobians(rotvecs: Tensor) -> Tensor:
+    """(..., 3, 3): column k is the angular velocity, in the parent's axes, of a unit change in component k."""
+    angles = _angles(rotvecs)
+    return _about_axes(rotvecs, angles.sin() / angles, 2 * (angles / 2).sin().square() / angles)
 
 
 def twist_angles(rotvecs: Tensor, axes: Tensor) -> Tensor:

@@ -20,13 +20,13 @@ class SplitSettings(Section):
 
 
 class SubjectSettings(Section):
-    height: float | None = Field(None, ge=0.5, le=2.6)
-    """The person's height in metres, for true scale. Unset: what their proportions suggest."""
+    height: float = Field(1.7, ge=0.9, le=2.3)
+    """The person's height in metres, for true scale, which one camera cannot see."""
 
 
 class FitSettings(Section):
-    steps: int = Field(400, ge=20, le=100_000)
-    """Optimisation steps of the whole-body fit. The face fit and the held-out frames take their share of it."""
+    steps: int = Field(8, ge=2, le=100)
+    """Gauss-Newton steps in each phase of the body fit."""
 
 
 class AvatarSettings(Section):

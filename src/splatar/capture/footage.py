@@ -1,0 +1,34 @@
+"""A capture together with what perception found in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from splatar.formats.capture import CAPTURE_FILE, Capture
+from splatar.formats.images import read_image
+from splatar.formats.observations import OBSERVATIONS_FILE, Observations
+
+
+@dataclass(frozen=True)
+class Footage:
+    capture: Capture
+    observations: Observations
+    frames: Path
+    masks: Path
+
+    @staticmethod
+    def load(frames: Path, landmarks: Path, masks: Path) -> "Footage":
+        capture = Capture.load(frames / CAPTURE_FILE)
+        return Footage(capture, Observations.load(landmarks / OBSERVATIONS_FILE), frames, masks)
+
+    def views(self, *, held_out: bool) -> list[int]:
+        return [index for index, view in enumerate(self.capture.views) if view.held_out == held_out]
+
+    def image(self, view: int) -> np.ndarray:
+        """(H, W, 3) uint8."""
+        return read_image(self.frames / self.capture.views[view].image)
+
+    def mask(self, view: int) -> np.ndarray:
+        """(H, W) uint8, 255 on the person."""
+        return read_image(self.masks / self.capture.views[view].png_name)

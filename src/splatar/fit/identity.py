@@ -1,0 +1,65 @@
+"""What sets one person's body apart from the model's mean."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from splatar.body.model import BodyModel
+from splatar.formats.skeleton import JOINT, JOINT_COUNT, JOINT_NAMES, MIRRORED_JOINTS
+from splatar.formats.tensors import load_record, save_record
+
+IDENTITY_FILE = "identity.safetensors"
+_VERSION = 1
+_FIXED_JOINTS = ("pelvis", "jaw", "left_eye", "right_eye")
+_BONE_SPREAD, _FINGER_SPREAD = 0.005, 0.0015  # metres
+
+
+@dataclass(frozen=True)
+class Identity:
+    """All in the bind pose."""
+
+    shape: Tensor  # (S,) standard deviations
+    joint_offsets: Tensor  # (55, 3) metres; each moves its joint with all that the joint carries
+    face_offsets: Tensor  # (V, 3) metres
+    clothing_offsets: Tensor  # (V, 3) metres, hair and shoes included
+
+    @staticmethod
+    def mean(body: BodyModel) -> "Identity":
+        still = torch.zeros_like(body.template)
+        return Identity(torch.zeros(len(body.shape_basis)), torch.zeros(JOINT_COUNT, 3), still, still)
+
+    def applied(self, body: BodyModel) -> BodyModel:
+        """The body with this person as its template."""
+        vertices, joints = body.shaped(self.shape)
+        vertex_shifts, joint_shifts = joint_offset_effects(body, self.joint_offsets)
+        vertices = vertices + vertex_shifts + self.face_offsets + self.clothing_offsets
+        return replace(body, template=vertices, joints=joints + joint_shifts)
+
+    def save(self, path: Path) -> None:
+        save_record(self, path, "identity", _VERSION)
+
+    @staticmethod
+    def load(path: Path) -> "Identity":
+        return load_record(Identity, path, "identity", _VERSION)
+
+
+def joint_offset_effects(body: BodyModel, offsets: Tensor) -> tuple[Tensor, Tensor]:
+    """How (..., 55, 3) joint offsets move the (..., V, 3) vertices and the (..., B, 3) joints."""
+    joints = body.rig.lineage[:, :JOINT_COUNT] @ offsets
+    return body.weights @ joints, joints
+
+
+def joint_offset_modes() -> Tensor:
+    """(M, 55, 3) metres per standard deviation: a basis of the joint offsets that are the same left and right."""
+    modes = []
+    for joint, (name, twin) in enumerate(zip(JOINT_NAMES, MIRRORED_JOINTS, strict=True)):
+        if name in _FIXED_JOINTS or twin < joint:
+            continue
+        spread = _FINGER_SPREAD if joint > JOINT["right_eye"] else _BONE_SPREAD
+        for axis in (1, 2) if twin == joint else (0, 1, 2):
+            modes.append(torch.zeros(JOINT_COUNT, 3))
+            modes[-1][joint, axis] = spread
+            modes[-1][twin, axis] = -spread if axis == 0 else spread
+    return torch.stack(modes)

@@ -1,0 +1,142 @@
+"""Fitting poses, and with them the identity and the focal length, to evidence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from splatar.body.model import BodyModel
+from splatar.fit.evidence import Evidence
+from splatar.fit.figure import Errors, Figure, PosedFigure
+from splatar.fit.freedom import Freedom
+from splatar.fit.identity import Identity, joint_offset_effects
+from splatar.fit.solver import NormalEquations, solve_sequence
+from splatar.formats.motion import Pose
+from splatar.geometry.cameras import CameraPath
+
+_CHUNK = 16  # views linearised at once: their Jacobians stay in the processor's cache
+# Views of one video repeat each other's systematic errors, so together they count as only this many.
+_INDEPENDENT_VIEWS = 8
+_FOCAL_SPREAD = 0.25  # of its logarithm
+_HEIGHT_NOISE = 0.001  # metres
+
+
+class Term(Protocol):
+    def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]: ...
+
+
+@dataclass(frozen=True)
+class SharedUnknowns:
+    """S values with a unit normal prior, which move the identity linearly."""
+
+    shapes: Tensor  # indices of the body model's shapes
+    joint_modes: Tensor  # (M, 55, 3)
+    # One camera cannot tell a small person from a distant one, so the height of some part is given.
+    ruler: Tensor  # (V,) that part's vertices
+    height: float  # metres
+    focal: bool = False
+
+
+def in_chunks(figure: Figure, evidence: Evidence, poses: Pose) -> Iterator[tuple[PosedFigure, Evidence]]:
+    for start in range(0, len(poses), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        yield figure.posed(poses[rows]), evidence.select(rows)
+
+
+def fit_poses(
+    figure: Figure,
+    evidence: Evidence,
+    poses: Pose,
+    terms: Sequence[Term],
+    freedom: Freedom,
+    tolerances: Sequence[float],  # one step for each; see `cauchy`
+    pinned: Tensor | None = None,  # (T,) poses that only guide their neighbours
+) -> Pose:
+    pinned = torch.zeros(len(poses), dtype=torch.bool) if pinned is None else pinned
+    for tolerance in tolerances:
+        equations = _linearize(figure, evidence, poses, terms, freedom, tolerance)
+        poses = freedom.moved(poses, solve_sequence(equations, freedom, poses, evidence.times, pinned)[0])
+    return poses
+
+
+def fit_identity(
+    body: BodyModel,
+    identity: Identity,
+    evidence: Evidence,
+    poses: Pose,
+    terms: Sequence[Term],
+    freedom: Freedom,
+    tolerances: Sequence[float],
+    unknowns: SharedUnknowns,
+) -> tuple[Identity, float]:
+    """Fit the identity jointly with the poses. Also returns the factor by which the focal length should grow."""
+    vertex_modes, joint_modes = joint_offset_effects(body, unknowns.joint_modes)
+    vertex_modes = torch.cat([body.shape_basis[unknowns.shapes], vertex_modes])
+    joint_modes = torch.cat([body.joint_shape_basis[unknowns.shapes], joint_modes])
+    point_modes = Figure.of(body).with_landmarks(vertex_modes, joint_modes)
+    bases = point_modes.permute(1, 2, 0).contiguous(), joint_modes.permute(1, 2, 0)
+    ruler = unknowns.ruler.nonzero()[:, 0]
+    sole, crown = ruler[body.template[ruler, 1].argsort()[[0, -1]]]
+    growth = F.pad(vertex_modes[:, crown, 1] - vertex_modes[:, sole, 1], (0, 1)) / _HEIGHT_NOISE
+
+    shape_count = len(unknowns.shapes)
+    values = F.pad(identity.shape[unknowns.shapes], (0, len(unknowns.joint_modes) + 1))  # the last is log focal
+    trust = torch.cat([torch.ones(len(values) - 1), torch.tensor([1 / _FOCAL_SPREAD if unknowns.focal else 1e6])])
+    trust *= max(1, len(poses) / _INDEPENDENT_VIEWS) ** 0.5
+    for tolerance in tolerances:
+        figure = Figure.of(identity.applied(body))
+        equations = _linearize(figure, evidence, poses, terms, freedom, tolerance, bases)
+        excess = (figure.points[crown, 1] - figure.points[sole, 1] - unknowns.height) / _HEIGHT_NOISE
+        rows = torch.cat([torch.diag(trust), trust[0] * growth[None]])
+        errors = torch.cat([trust * values, trust[0] * excess[None]])
+        prior, pinned = NormalEquations.of(rows[None], errors[None]), torch.zeros(len(poses), dtype=torch.bool)
+        pose_step, step = solve_sequence(equations, freedom, poses, evidence.times, pinned, prior)
+        values += step
+        identity = replace(
+            identity,
+            shape=identity.shape.index_add(0, unknowns.shapes, step[:shape_count]),
+            joint_offsets=identity.joint_offsets + torch.tensordot(step[shape_count:-1], unknowns.joint_modes, 1),
+        )
+        poses, cameras = zoomed(freedom.moved(poses, pose_step), evidence.cameras, float(step[-1].exp()))
+        evidence = replace(evidence, cameras=cameras)
+    return identity, float(values[-1].exp())
+
+
+def zoomed(poses: Pose, cameras: CameraPath, factor: float) -> tuple[Pose, CameraPath]:
+    """Lengthen the lens by `factor`, and move the person away so that they keep their size in the image."""
+    return replace(poses, translation=poses.translation + (factor - 1) * _depths(poses, cameras)), cameras.zoomed(factor)
+
+
+def _depths(poses: Pose, cameras: CameraPath) -> Tensor:
+    """(T, 3): the pelvis's offset from each camera along its optical axis."""
+    return cameras.to_camera(poses.translation[:, None])[..., 2] * cameras.viewmats[:, 2, :3]
+
+
+def _linearize(
+    figure: Figure,
+    evidence: Evidence,
+    poses: Pose,
+    terms: Sequence[Term],
+    freedom: Freedom,
+    tolerance: float,
+    bases: tuple[Tensor, Tensor] | None = None,
+) -> NormalEquations:
+    parts = []
+    for posed, seen in in_chunks(figure, evidence, poses):
+        jacobians, values = [], []
+        for errors in (errors for term in terms for errors in term.errors(posed, seen, tolerance)):
+            jacobian = posed.pose_jacobian(errors, freedom)
+            if bases:
+                receding = errors.gradients @ _depths(posed.poses, seen.cameras)[..., None]
+                zoom = errors.without_ignored(errors.zoom[..., None] + receding)
+                jacobian = torch.cat([jacobian, posed.shape_jacobian(errors, *bases), zoom], -1)
+            jacobians.append(jacobian)
+            values.append(errors.values)
+        parts.append(NormalEquations.of(torch.cat(jacobians, 1), torch.cat(values, 1)))
+    equations = NormalEquations(torch.cat([p.hessians for p in parts]), torch.cat([p.gradients for p in parts]))
+    equations.add_prior(freedom.precision, freedom.read(poses) - freedom.rest)
+    equations.add_limits(freedom, poses)
+    return equations

@@ -1,0 +1,198 @@
+"""The order in which a body is fitted to a video: the face alone, a rough body, its shape, its clothes, its poses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from splatar.body.model import BodyModel
+from splatar.errors import SplatarError
+from splatar.fit.evidence import Evidence
+from splatar.fit.figure import Figure
+from splatar.fit.freedom import BODY_JOINTS, FACE_JOINTS, Freedom
+from splatar.fit.identity import Identity, joint_offset_modes
+from splatar.fit.initial import interpolate_poses, place_rigidly, turn_wrist
+from splatar.fit.landmarks import body_sets, face_set, group_indices
+from splatar.fit.offsets import clothing_offsets, face_offsets, landmark_misses, offsets_to_face
+from splatar.fit.outline import Silhouette, interior
+from splatar.fit.problem import SharedUnknowns, fit_identity, fit_poses, zoomed
+from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
+from splatar.formats.motion import Pose
+from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
+
+_KEY_VIEWS = 40  # the views that the shared values are fitted to
+_OUTLINE_VIEWS = 100
+_HEAD_SHAPES = 6
+_TOLERANCE = 2.0  # standard deviations
+_TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
+# Each of these joints stays at rest unless the video shows that landmark, in this share of its views.
+_SHOWN_BY = {"hip": "knee", "knee": "ankle", "ankle": "heel", "foot": "foot_index", "shoulder": "elbow"}
+_SHOWN_BY |= {"elbow": "wrist", "wrist": "index"}
+_SHOWN_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Registration:
+    identity: Identity
+    poses: Pose
+    zoom: float  # the fitted focal length over the given one
+
+
+def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool, height: float) -> Registration:
+    """Fit everything. `steps` is the length of each phase."""
+    if not (evidence.confidence[:, _TRUNK] > 0).sum(1).ge(2).any():
+        raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
+    with tqdm(total=6, desc="Fitting the body", unit="phase") as progress:
+        identity = _fit_face_identity(body, evidence, steps)
+        figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)
+        poses = with_expressions(figure, evidence, place_rigidly(figure, evidence, torch.tensor(_TRUNK)), steps)
+        progress.update()
+
+        poses = _rough_poses(figure, evidence, poses, freedom, steps)
+        progress.update()
+
+        keys, terms = _spread_views(evidence.confidence, _KEY_VIEWS), body_sets(figure)
+        unknowns = SharedUnknowns(_proportions(body), joint_offset_modes(), ~interior(body), height, fit_focal)
+        bare = [*terms, Silhouette.of(figure.body, clothed=False)]
+        identity, zoom = fit_identity(
+            body, identity, evidence.select(keys), poses[keys], bare, freedom, _annealed(6, 2 * steps), unknowns
+        )
+        shaped = identity.applied(body)
+        identity = replace(identity, face_offsets=identity.face_offsets + offsets_to_face(shaped, figure.body.template))
+        poses, cameras = zoomed(poses, evidence.cameras, zoom)
+        figure, evidence = Figure.of(identity.applied(body)), replace(evidence, cameras=cameras)
+        progress.update()
+
+        poses = fit_poses(figure, evidence, poses, bare, freedom, _annealed(6, steps))
+        progress.update()
+
+        undressed, some = figure, _spread_views(evidence.confidence, _OUTLINE_VIEWS)
+        for _ in range(2):
+            clothes = clothing_offsets(undressed, evidence.select(some), poses[some], rounds=3)
+            figure = calibrated(undressed.body.displaced(clothes), evidence, poses)
+            poses = refine_poses(figure, evidence, poses, freedom, (steps + 1) // 2)
+            progress.update()
+    return Registration(replace(identity, clothing_offsets=clothes), poses, zoom)
+
+
+def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose, freedom: Freedom, steps: int) -> Pose:
+    """Poses for all T views, given those of the (T,) `known` ones, which stay as they are, as does the figure."""
+    poses = interpolate_poses(known_poses, evidence.times[known], evidence.times)
+    if known.all():
+        return known_poses
+    # Only the two known views either side of a gap bear on it.
+    near = torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
+    seen, pinned, start = evidence.select(near), known[near], poses[near]
+    placed = place_rigidly(figure, evidence, torch.tensor(_TRUNK))[near]
+    start.rotations[~pinned, 0], start.translation[~pinned] = placed.rotations[~pinned, 0], placed.translation[~pinned]
+    start = with_expressions(figure, seen, start, steps, pinned)
+    found = refine_poses(figure, seen, _rough_poses(figure, seen, start, freedom, steps, pinned), freedom, steps, pinned)
+    for name, values in vars(poses).items():
+        values[near] = getattr(found, name)
+        values[known] = getattr(known_poses, name)
+    return poses
+
+
+def refine_poses(
+    figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
+) -> Pose:
+    """Fit a clothed figure to landmarks and outlines."""
+    terms = [*body_sets(figure), Silhouette.of(figure.body, clothed=True)]
+    return fit_poses(figure, evidence, poses, terms, freedom, _annealed(3, steps), pinned)
+
+
+def calibrated(body: BodyModel, evidence: Evidence, poses: Pose) -> Figure:
+    """The figure whose landmarks lie where the detector puts this person's, given poses that are right."""
+    tolerance = torch.full((evidence.points.shape[1],), 0.008)
+    tolerance[LANDMARK_GROUPS["body"]] = 0.04
+    return Figure(body, landmark_misses(Figure.of(body), evidence, poses, tolerance)[0])
+
+
+def shown_freedom(body: BodyModel, evidence: Evidence, *, face: bool = False) -> Freedom:
+    """Free the joints that the video shows. The others stay at rest."""
+    shown = (evidence.confidence > 0.3).float().mean(0) >= _SHOWN_SHARE
+    hidden = set()
+    for side in SIDES:
+        hidden |= {f"{side}_{joint}" for joint, mark in _SHOWN_BY.items() if not shown[LANDMARK[f"{side}_{mark}"]]}
+        if not shown[LANDMARK_GROUPS[f"{side}_hand"]].any():
+            hidden |= set(JOINT_NAMES[FINGER_JOINTS[side]])
+    if not (shown[LANDMARK["left_hip"]] or shown[LANDMARK["right_hip"]]):
+        hidden |= {"spine1", "spine2", "spine3"}
+    return Freedom.of(body.rig, set(JOINT_NAMES if face else BODY_JOINTS) - hidden, expressions=face)
+
+
+def with_expressions(figure: Figure, evidence: Evidence, poses: Pose, steps: int, pinned: Tensor | None = None) -> Pose:
+    """`poses` with the jaw, gaze and expression of a face-only fit, bridged over views that show no face."""
+    shown = _faces_shown(evidence)
+    if not shown.any():
+        return poses
+    seen = evidence.select(shown)
+    faces = interpolate_poses(_fit_faces(figure, seen, steps), seen.times, evidence.times)
+    free = torch.ones_like(shown) if pinned is None else ~pinned
+    facial = free[:, None] & torch.tensor([name in FACE_JOINTS for name in JOINT_NAMES])
+    rotations = torch.where(facial[..., None], faces.rotations, poses.rotations)
+    return Pose(rotations, poses.translation, torch.where(free[:, None], faces.expression, poses.expression))
+
+
+def _face_freedom(body: BodyModel) -> Freedom:
+    """The head rides on a rigid body, whose placement needs no smoothing: it is thrown away."""
+    freedom = Freedom.of(body.rig, ("pelvis", *FACE_JOINTS), expressions=True)
+    rigid = (freedom.joints == JOINT["pelvis"]).nonzero()[:, 0]
+    return replace(freedom, wander=freedom.wander.index_fill(0, rigid, 10))
+
+
+def _fit_faces(figure: Figure, evidence: Evidence, steps: int) -> Pose:
+    poses = place_rigidly(figure, evidence, group_indices("face"))
+    return fit_poses(figure, evidence, poses, [face_set()], _face_freedom(figure.body), _annealed(6, steps))
+
+
+def _fit_face_identity(body: BodyModel, evidence: Evidence, steps: int) -> Identity:
+    """The face's shape and offsets, from its landmarks alone, so that no error in the body can bend them."""
+    identity = Identity.mean(body)
+    if not _faces_shown(evidence).any():
+        return identity
+    seen = evidence.select(_spread_views(evidence.confidence[:, LANDMARK_GROUPS["face"]], _KEY_VIEWS))
+    poses = place_rigidly(Figure.of(body), seen, group_indices("face"))
+    face = body.regions["face"]
+    unknowns = SharedUnknowns(
+        body.face_shapes.nonzero()[:, 0], joint_offset_modes()[:0], face, float(np.ptp(body.template[face, 1].numpy()))
+    )
+    tolerances = _annealed(6, steps)
+    identity, _ = fit_identity(body, identity, seen, poses, [face_set()], _face_freedom(body), tolerances, unknowns)
+    figure = Figure.of(identity.applied(body))
+    return replace(identity, face_offsets=face_offsets(figure, seen, _fit_faces(figure, seen, steps)))
+
+
+def _rough_poses(
+    figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
+) -> Pose:
+    """From landmarks alone: the limbs first, then the hands and the head."""
+    terms = body_sets(figure)
+    limbs = Freedom.of(figure.body.rig, {JOINT_NAMES[j] for j in freedom.joints[freedom.joints < 20]}, expressions=False)
+    poses = fit_poses(figure, evidence, poses, terms[:1], limbs, _annealed(50, steps), pinned)
+    for side in SIDES:
+        if JOINT[f"{side}_wrist"] in freedom.joints:
+            poses = turn_wrist(figure, evidence, poses, side, group_indices(f"{side}_hand"), pinned)
+    return fit_poses(figure, evidence, poses, terms, freedom, _annealed(20, steps), pinned)
+
+
+def _proportions(body: BodyModel) -> Tensor:
+    """The shapes that the whole-body fit moves: the body's, and those that change the head's outline most."""
+    effect = body.shape_basis[:, body.regions["scalp"] | body.regions["face"]].square().sum((1, 2))
+    return torch.cat([(~body.face_shapes).nonzero()[:, 0], (effect * body.face_shapes).topk(_HEAD_SHAPES).indices])
+
+
+def _faces_shown(evidence: Evidence) -> Tensor:
+    return (evidence.confidence[:, LANDMARK_GROUPS["face"]] > 0).float().mean(1) > 0.5
+
+
+def _spread_views(confidence: Tensor, count: int) -> Tensor:
+    """At most `count` evenly spaced views, of those with some (T, L) `confidence`."""
+    shown = (confidence > 0).any(1).nonzero()[:, 0]
+    return shown[torch.linspace(0, len(shown) - 1, min(count, len(shown))).round().long()]
+
+
+def _annealed(start: float, steps: int) -> list[float]:
+    return np.geomspace(start, _TOLERANCE, steps).tolist()

@@ -1,0 +1,82 @@
+"""The fit stage: landmarks and masks in; identity, motion and cameras out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from splatar.body.model import BodyModel
+from splatar.capture.footage import Footage
+from splatar.fit.evidence import Evidence
+from splatar.fit.figure import Figure
+from splatar.fit.freedom import BODY_JOINTS
+from splatar.fit.identity import IDENTITY_FILE
+from splatar.fit.outline import Silhouette
+from splatar.fit.problem import in_chunks
+from splatar.fit.registration import calibrated, follow, register, shown_freedom
+from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary, ViewFit
+from splatar.fit.upright import moved_to, upright_world
+from splatar.formats.atomic import atomic_folder
+from splatar.formats.cameras import Cameras
+from splatar.formats.motion import Motion, Pose
+from splatar.formats.skeleton import JOINT
+from splatar.geometry.cameras import CameraPath
+from splatar.settings.sections import FitSettings, SubjectSettings
+
+
+@torch.no_grad()
+def fit_body(
+    frames: Path,
+    landmarks: Path,
+    masks: Path,
+    cameras: Path,
+    body: Path,
+    out: Path,
+    fit: FitSettings,
+    subject: SubjectSettings,
+) -> None:
+    footage, model, given = Footage.load(frames, landmarks, masks), BodyModel.load(body), Cameras.load(cameras)
+    views = footage.capture.views
+    evidence = Evidence.gather(footage, CameraPath.of(given), list(range(len(views))))
+    training = torch.tensor([not view.held_out for view in views])
+
+    # Held-out views have no say in anything shared: they only follow the finished figure.
+    found = register(model, evidence.select(training), fit.steps, fit_focal=not given.calibrated, height=subject.height)
+    evidence = replace(evidence, cameras=evidence.cameras.zoomed(found.zoom))
+    seen = evidence.select(training)
+    figure, freedom = calibrated(found.identity.applied(model), seen, found.poses), shown_freedom(model, seen)
+    poses = follow(figure, evidence, training, found.poses, freedom, fit.steps)
+
+    bare = replace(found.identity, clothing_offsets=torch.zeros_like(model.template)).applied(model).template
+    summary = FitSummary(
+        focal_length=float(evidence.cameras.K[0, 0, 0]),
+        height=float(bare[:, 1].max() - bare[:, 1].min()),
+        resting_joints=tuple(name for name in BODY_JOINTS if JOINT[name] not in freedom.joints),
+        views=tuple(
+            ViewFit(frame=view.frame, landmark_error=landmark, outline_error=outline)
+            for view, (landmark, outline) in zip(views, _view_errors(figure, evidence, poses), strict=True)
+        ),
+    )
+    world = torch.eye(4) if given.calibrated else upright_world(figure, seen, found.poses)
+    poses, path = moved_to(world, poses, evidence.cameras)
+    motion = Motion(poses, torch.tensor([view.frame for view in views]), footage.capture.fps, model.rig.expression_names)
+    with atomic_folder(out) as folder:
+        found.identity.save(folder / IDENTITY_FILE)
+        motion.save(folder / MOTION_FILE)
+        path.written_into(given).save(folder / CAMERAS_FILE)
+        summary.save(folder / SUMMARY_FILE)
+
+
+def _view_errors(figure: Figure, evidence: Evidence, poses: Pose) -> list[tuple[float | None, float | None]]:
+    def medians(metres: Tensor, measured: Tensor) -> list[float | None]:
+        return [float(row[kept].median()) if kept.any() else None for row, kept in zip(metres, measured, strict=True)]
+
+    silhouette, errors = Silhouette.of(figure.body, clothed=True), []
+    for posed, seen in in_chunks(figure, evidence, poses):
+        misses, local = seen.misses(posed.locate(torch.arange(figure.first_landmark, len(figure.points))), seen.points)
+        match = silhouette.match(posed, seen)
+        landmarks = medians(misses.norm(dim=-1) * seen.metres_per_pixel(local), seen.confidence > 0)
+        outlines = medians(match.overhang.abs() * seen.metres_per_pixel(match.local), match.found)
+        errors.extend(zip(landmarks, outlines, strict=True))
+    return errors
