@@ -18,6 +18,7 @@ OUTLINE_POINTS = 320
 class Evidence:
     """T views, in order of time."""
 
+    views: Tensor  # (T,) indices into the capture's views
     times: Tensor  # (T,) seconds
     points: Tensor  # (T, L, 2) pixels
     confidence: Tensor  # (T, L), zero in views that are not valid
@@ -33,6 +34,7 @@ class Evidence:
         for row in np.flatnonzero(seen.valid):
             edges[row] = torch.from_numpy(trace_outline(footage.mask(views[row])))
         return Evidence(
+            torch.tensor(views),
             torch.tensor([footage.capture.views[view].frame / footage.capture.fps for view in views]),
             torch.from_numpy(seen.points).float(),
             torch.from_numpy(seen.confidence * seen.valid[:, None]).float(),

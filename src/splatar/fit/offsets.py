@@ -4,9 +4,7 @@ import numpy as np
 import roma
 import torch
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from splatar.body.model import BodyModel
@@ -16,7 +14,7 @@ from splatar.fit.landmarks import cauchy, face_set
 from splatar.fit.outline import Silhouette, interior
 from splatar.fit.problem import in_chunks
 from splatar.formats.motion import Pose
-from splatar.geometry.meshes import adjacency, laplacian, vertex_areas
+from splatar.geometry.meshes import laplacian, loose_parts, vertex_areas
 
 
 def landmark_misses(figure: Figure, evidence: Evidence, poses: Pose, tolerance: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,10 +100,7 @@ def smooth_offsets(
     system += sparse.diags_array(anchoring.numpy() * areas)
     offsets = spsolve(sparse.csc_array(system), pulls @ targets.numpy(), permc_spec="MMD_AT_PLUS_A")
 
-    part_count, parts = connected_components(adjacency(faces, count))
-    skin = parts == np.bincount(parts).argmax()
-    nearest = np.flatnonzero(skin)[KDTree(body.template[skin]).query(body.template[~skin])[1]]
-    for part in range(part_count):
-        if (members := parts[~skin] == part).any():
-            offsets[parts == part] = offsets[nearest[members]].mean(0)
+    loose, parts, nearest = loose_parts(body.template, body.faces)
+    for part in np.unique(parts):
+        offsets[loose[parts == part]] = offsets[nearest[parts == part]].mean(0)
     return torch.from_numpy(offsets).float()

@@ -25,7 +25,7 @@ from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
 _KEY_VIEWS = 40  # the views that the shared values are fitted to
 _OUTLINE_VIEWS = 100
 _HEAD_SHAPES = 6
-_TOLERANCE = 2.0  # standard deviations
+TOLERANCE = 2.0  # standard deviations
 _TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
 # Each of these joints stays at rest unless the video shows that landmark, in this share of its views.
 _SHOWN_BY = {"hip": "knee", "knee": "ankle", "ankle": "heel", "foot": "foot_index", "shoulder": "elbow"}
@@ -195,4 +195,4 @@ def _spread_views(confidence: Tensor, count: int) -> Tensor:
 
 
 def _annealed(start: float, steps: int) -> list[float]:
-    return np.geomspace(start, _TOLERANCE, steps).tolist()
+    return np.geomspace(start, TOLERANCE, steps).tolist()

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial import KDTree
 from torch import Tensor
 
 
@@ -46,3 +48,29 @@ def spread_out(points: Tensor, spacing: float) -> Tensor:
     """Indices of one of the (P, 3) points from each occupied cube of a grid."""
     cells = (points / spacing).round().long().numpy()
     return torch.from_numpy(np.sort(np.unique(cells, axis=0, return_index=True)[1]))
+
+
+def loose_parts(vertices: Tensor, faces: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vertices outside the mesh's largest connected part, each one's part, and its nearest vertex on the largest."""
+    parts = connected_components(adjacency(faces.numpy(), len(vertices)))[1]
+    main = parts == np.bincount(parts).argmax()
+    nearest = np.flatnonzero(main)[KDTree(vertices[main]).query(vertices[~main])[1]]
+    return np.flatnonzero(~main), parts[~main], nearest
+
+
+def smooth_patches(vertices: Tensor, faces: Tensor, spacing: float) -> sparse.csr_array:
+    """(V, P) overlapping weights, summing to one at each vertex, of patches about `spacing` apart along the surface.
+
+    Loose parts, such as eyes and teeth, share the weights of the surface beside them.
+    """
+    loose, _, nearest = loose_parts(vertices, faces)
+    graph = adjacency(faces.numpy(), len(vertices)).tocoo()
+    graph.data = (vertices[graph.row] - vertices[graph.col]).norm(dim=-1).clamp(min=1e-6).double().numpy()
+    graph, rows = graph.tocsr(), []
+    covered = np.isin(np.arange(len(vertices)), loose)
+    while not covered.all():
+        distances = dijkstra(graph, indices=covered.argmin(), limit=1.6 * spacing)
+        covered |= distances < spacing
+        distances[loose] = distances[nearest]
+        rows.append(sparse.csr_array(np.maximum(1 - (distances[None] / (1.6 * spacing)) ** 2, 0) ** 2))
+    return row_normalized(sparse.vstack(rows).T.tocsr())

@@ -1,0 +1,136 @@
+"""Photometric alignment as a term of the fit.
+
+Each small cell of the image says, by Lucas and Kanade's linearisation, how far the surface in it should slide for the
+render to match the photo. A few Gauss-Newton steps on that do what hundreds of gradient steps on the pose would.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from splatar.avatar.layout import X
+from splatar.avatar.model import Avatar
+from splatar.fit.evidence import Evidence
+from splatar.fit.figure import Errors, Figure, PosedFigure
+from splatar.fit.freedom import Freedom
+from splatar.fit.landmarks import body_sets, face_set, image_errors
+from splatar.fit.problem import fit_poses
+from splatar.fit.registration import TOLERANCE
+from splatar.formats.motion import Pose
+from splatar.render.threads import kernel
+from splatar.train.targets import Target
+
+_CELL = 6  # pixels a side
+_CELLS_KEPT = 2000
+_ALPHA_GAIN = X("AG", 0.5)  # the outline counts like an edge of this contrast
+_COLOR_NOISE = X("CN", 0.02)
+_PIXELS_PER_SAMPLE = X("PPS", 8)  # neighbouring pixels' errors repeat each other
+_SLIDE_NOISE = X("SN", 0.7)  # pixels: cloth moves, so no cell knows its place better than this
+
+
+@dataclass(frozen=True)
+class PhotoTerm:
+    avatar: Avatar
+    targets: Mapping[int, Target]  # by view
+    shrink: int  # smaller pictures align larger errors
+
+    def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]:
+        views = [self._cells(posed.poses[row], view) for row, view in enumerate(evidence.views.tolist())]
+        anchors, positions, directions, values = (torch.stack(parts) for parts in zip(*views, strict=True))
+        return [image_errors(anchors, positions, directions, values, evidence.cameras)]
+
+    def _cells(self, pose: Pose, view: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Two errors for each of the most telling cells: anchors, world positions, image directions and values."""
+        target = self.targets[view].shrunk(self.shrink)
+        splats, chosen = self.avatar.splats(pose, target.camera)
+        image, alpha = splats.draw(target.camera)
+        cells = np.zeros((-(-len(alpha) // _CELL), -(-alpha.shape[1] // _CELL), 6), np.float32)
+        nearest = _nearest_splats(splats.means.numpy(), (target.camera.K @ target.camera.viewmat[:3]).numpy(), cells)
+        _slides(image.numpy(), alpha.numpy(), target.pixels, nearest, cells)
+
+        found = np.flatnonzero(nearest >= 0)
+        rows = cells.reshape(-1, 6)[found]
+        best = np.argsort(-np.square(rows[:, [0, 1, 3, 4]]).sum(1), kind="stable")[:_CELLS_KEPT]
+        anchors, positions = torch.zeros(_CELLS_KEPT, dtype=torch.long), pose.translation.repeat(_CELLS_KEPT, 1)
+        front, kept = torch.from_numpy(nearest.ravel()[found[best]]), torch.zeros(_CELLS_KEPT, 6)
+        anchors[: len(best)], positions[: len(best)] = self.avatar.binding.corners[chosen[front], 0], splats.means[front]
+        kept[: len(best)] = torch.from_numpy(rows[best])
+        kept = kept.view(-1, 3)
+        return anchors.repeat_interleave(2), positions.repeat_interleave(2, 0), kept[:, :2] / self.shrink, kept[:, 2]
+
+
+@kernel
+def _nearest_splats(means: np.ndarray, projection: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The front splat of each cell, or of a cell beside it; -1 where there is none."""
+    rows, columns = cells.shape[:2]
+    front, depth = np.full((rows, columns), -1), np.full((rows, columns), np.inf, np.float32)
+    p = projection
+    for i in range(len(means)):
+        a, b, c = means[i, 0], means[i, 1], means[i, 2]
+        z = p[2, 0] * a + p[2, 1] * b + p[2, 2] * c + p[2, 3]
+        x = (p[0, 0] * a + p[0, 1] * b + p[0, 2] * c + p[0, 3]) / (z * _CELL)
+        y = (p[1, 0] * a + p[1, 1] * b + p[1, 2] * c + p[1, 3]) / (z * _CELL)
+        if z > 0 and 0 <= x < columns and 0 <= y < rows and z < depth[int(y), int(x)]:
+            front[int(y), int(x)], depth[int(y), int(x)] = i, z
+    nearest = front.copy()
+    for row in range(rows):
+        for column in range(columns):
+            for dy, dx in (0, 1), (0, -1), (1, 0), (-1, 0):
+                if nearest[row, column] < 0 and 0 <= row + dy < rows and 0 <= column + dx < columns:
+                    nearest[row, column] = front[row + dy, column + dx]
+    return nearest
+
+
+@kernel(parallel=True)
+def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, nearest: np.ndarray, cells: np.ndarray) -> None:
+    """Fill each cell with two rows (direction x, direction y, value): the square root of its normal equations."""
+    height, width = alpha.shape
+    for row in prange(len(cells)):
+        for column in range(cells.shape[1]):
+            if nearest[row, column] < 0:
+                continue
+            xx = xy = yy = bx = by = squares = 0.0
+            for y in range(row * _CELL, min((row + 1) * _CELL, height - 1)):
+                for x in range(column * _CELL, min((column + 1) * _CELL, width - 1)):
+                    for channel in range(4):
+                        # At the corner between four pixels, with the mean slope of render and photo.
+                        error = gx = gy = 0.0
+                        for dy in range(2):
+                            for dx in range(2):
+                                ours = image[y + dy, x + dx, channel] if channel < 3 else alpha[y + dy, x + dx]
+                                theirs = photo[y + dy, x + dx, channel] / 255
+                                error += (ours - theirs) / 4
+                                gx += (ours + theirs) * (dx - 0.5) / 2
+                                gy += (ours + theirs) * (dy - 0.5) / 2
+                        weight = 1 / 3 if channel < 3 else _ALPHA_GAIN**2
+                        xx, xy, yy = xx + weight * gx * gx, xy + weight * gx * gy, yy + weight * gy * gy
+                        bx, by, squares = bx + weight * gx * error, by + weight * gy * error, squares + weight * error**2
+            # A cell that matches badly, or that has a very strong edge, is trusted less.
+            trust = 1 / (_PIXELS_PER_SAMPLE * (_COLOR_NOISE**2 + squares / _CELL**2) + _SLIDE_NOISE**2 * (xx + yy))
+            a = np.sqrt(trust * xx + 1e-8)
+            b = trust * xy / a
+            c = np.sqrt(max(trust * yy - b * b, 0) + 1e-8)
+            first = -trust * bx / a
+            cells[row, column, 0], cells[row, column, 1], cells[row, column, 2] = a, b, first
+            cells[row, column, 4], cells[row, column, 5] = c, (-trust * by - b * first) / c
+
+
+@torch.no_grad()
+def align(
+    avatar: Avatar,
+    figure: Figure,
+    evidence: Evidence,
+    targets: Mapping[int, Target],
+    poses: Pose,
+    freedom: Freedom,
+    shrinks: Iterable[int],
+) -> Pose:
+    """One step for each of `shrinks`. Landmarks hold what the pictures leave open, such as a bare arm's twist."""
+    landmarks = [*body_sets(figure)[:-1], face_set()]
+    for shrink in shrinks:
+        poses = fit_poses(figure, evidence, poses, [PhotoTerm(avatar, targets, shrink), *landmarks], freedom, [TOLERANCE])
+    return poses

@@ -1,0 +1,49 @@
+"""The pictures that an avatar is trained on and aligned to: the person cut out of each frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from splatar.capture.footage import Footage
+from splatar.geometry.cameras import Camera
+
+_MARGIN = 0.03  # of the person's size: room for the avatar to stick out of the mask, and be told so
+_BACKGROUND_BLUR = 3.0  # pixels
+
+
+@dataclass(frozen=True)
+class Target:
+    pixels: np.ndarray  # (H, W, 4) uint8: the person over black, and alpha
+    camera: Camera  # of this crop
+
+    @staticmethod
+    def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
+        mask = footage.mask(view)
+        left, top, width, height = cv2.boundingRect(mask) if mask.any() else (0, 0, camera.width, camera.height)
+        margin = 8 + round(_MARGIN * max(width, height))
+        box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+        pixels = _without_background(footage.image(view)[box], mask[box])
+        return Target(pixels, camera.cropped(box[1].start, box[0].start, pixels.shape[1], pixels.shape[0]))
+
+    def shrunk(self, factor: int) -> "Target":
+        if factor == 1:
+            return self
+        width, height = max(self.camera.width // factor, 1), max(self.camera.height // factor, 1)
+        whole = self.pixels[: height * factor, : width * factor]
+        camera = self.camera.cropped(0, 0, whole.shape[1], whole.shape[0]).resized(width, height)
+        return Target(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA), camera)
+
+
+def _without_background(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Take the nearby background's share out of the pixels on the outline, or the avatar would wear it as a fringe."""
+    pixels = np.dstack([image, mask])
+    outside = mask == 0
+    rows, columns = np.nonzero(~outside & (mask < 255))
+    around = cv2.copyTo(np.dstack([image, np.full_like(mask, 255)]), outside.view(np.uint8))
+    around = cv2.GaussianBlur(around, (0, 0), _BACKGROUND_BLUR)[rows, columns].astype(np.float32)
+    edge = pixels[rows, columns].astype(np.float32)
+    # Where no background is in reach, the pixel's own colour stands in for it.
+    background = (255 * around[:, :3] + 4 * edge[:, :3]) / (around[:, 3:] + 4)
+    pixels[rows, columns, :3] = np.clip(edge[:, :3] - (1 - edge[:, 3:] / 255) * background, 0, edge[:, 3:]).round()
+    return cv2.copyTo(pixels, mask)
