@@ -3,14 +3,14 @@ frames:
   max_side: 1280
   max_count: 240
 fit:
-  steps: 250
+  steps: 5
 avatar:
-  max_splats: 100000
+  max_splats: 120000
 train:
-  steps: 3000
+  steps: 2500
   max_frames: 120
 eval:
-  steps: 50
+  steps: 8
 turntable:
   size: 720
   frame_count: 90

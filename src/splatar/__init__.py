@@ -1,1 +1,30 @@
 """A short video of one person becomes an animatable 3D Gaussian avatar."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from splatar import render
+    from splatar.avatar.model import Avatar
+    from splatar.errors import SplatarError
+    from splatar.formats.motion import Motion, Pose
+    from splatar.geometry.cameras import Camera
+
+__all__ = ["Avatar", "Camera", "Motion", "Pose", "SplatarError", "render"]
+
+_HOMES = {
+    "Avatar": "avatar.model",
+    "Camera": "geometry.cameras",
+    "Motion": "formats.motion",
+    "Pose": "formats.motion",
+    "SplatarError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: the command line starts without torch."""
+    if name == "render":
+        return import_module("splatar.render")
+    if name in _HOMES:
+        return getattr(import_module(f"splatar.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'splatar' has no attribute {name!r}")

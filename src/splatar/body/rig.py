@@ -70,8 +70,9 @@ class Rig:
 
 def skin(points: Tensor, weights: Tensor, transforms: Tensor) -> Tensor:
     """Linear blend skinning of (..., P, 3) bind-pose points with (..., P, B) weights and (..., B, 3, 4) transforms."""
-    blended = (weights @ transforms.flatten(-2)).unflatten(-1, (3, 4))
-    return (blended * F.pad(points, (0, 1), value=1.0)[..., None, :]).sum(-1)
+    # With the points along the last axis, the products run on whole vectors.
+    blended = (transforms.flatten(-2).mT @ weights.mT).unflatten(-2, (3, 4))
+    return (blended * F.pad(points.mT, (0, 0, 0, 1), value=1.0)[..., None, :, :]).sum(-2).mT.contiguous()
 
 
 def _homogeneous(rotations: Tensor, translations: Tensor) -> Tensor:

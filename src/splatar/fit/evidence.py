@@ -28,10 +28,10 @@ class Evidence:
     cameras: CameraPath
 
     @staticmethod
-    def gather(footage: Footage, cameras: CameraPath, views: list[int]) -> "Evidence":
+    def gather(footage: Footage, cameras: CameraPath, views: list[int], *, outlines: bool = True) -> "Evidence":
         seen = footage.observations.select(views)
         edges = torch.zeros(len(views), OUTLINE_POINTS, 4)
-        for row in np.flatnonzero(seen.valid):
+        for row in np.flatnonzero(seen.valid & outlines):
             edges[row] = torch.from_numpy(trace_outline(footage.mask(views[row])))
         return Evidence(
             torch.tensor(views),

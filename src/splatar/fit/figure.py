@@ -77,6 +77,22 @@ class Figure:
         """(P, B) the share of each point that a bone moves, by itself or through its descendants."""
         return self.weights @ self.body.rig.lineage
 
+    def reach_of(self, freedom: Freedom) -> Tensor:
+        """(P, D) `reach`, for the joint of each free rotation and translation value."""
+        joints = tuple(freedom.joints.tolist())
+        if joints not in self._reaches:
+            self._reaches[joints] = self.weights @ self.body.rig.lineage[:, joints]
+        return self._reaches[joints]
+
+    @cached_property
+    def _reaches(self) -> dict[tuple[int, ...], Tensor]:
+        return {}
+
+    @cached_property
+    def expressive(self) -> Tensor:
+        """(P,) whether an expression moves the point."""
+        return self.expression_basis.flatten(1).any(1)
+
     @cached_property
     def expression_basis(self) -> Tensor:
         """(P, 3, E)."""
@@ -108,27 +124,35 @@ class PosedFigure:
         """(T, R, 3) world positions of the points (R,) or (T, R)."""
         figure = self.figure
         expression = figure.body.rig.expression_weights(self.poses)
-        moved = expression[:, None] @ figure.expression_basis[anchors].flatten(-3, -2).mT
-        return skin(figure.points[anchors] + moved.view(len(expression), -1, 3), figure.weights[anchors], self.transforms)
+        moved = expression[:, None] @ F.embedding(anchors, figure.expression_basis.flatten(1)).view(*anchors.shape[:-1], -1, expression.shape[1]).mT
+        return skin(figure.points[anchors] + moved.view(len(expression), -1, 3), F.embedding(anchors, figure.weights), self.transforms)
 
     def unposed(self, anchors: Tensor, directions: Tensor) -> Tensor:
         """(T, R, 3) world directions at the points (R,) or (T, R), turned back into the bind pose."""
-        turns = (self.figure.weights[anchors] @ self.transforms[..., :3].flatten(-2)).unflatten(-1, (3, 3))
-        return (turns * directions[..., None]).sum(-2)
+        return (self._turns(anchors) * directions[..., None]).sum(-2)
+
+    def _turns(self, anchors: Tensor) -> Tensor:
+        return (F.embedding(anchors, self.figure.weights) @ self.transforms[..., :3].flatten(-2)).unflatten(-1, (3, 3))
 
     def pose_jacobian(self, errors: Errors, freedom: Freedom) -> Tensor:
         """(T, R, D). Twist bones count as fixed to their parents."""
         figure = self.figure
         moments = torch.linalg.cross(errors.positions, errors.gradients)
         rows = torch.cat([moments, errors.gradients], -1) @ self._screws[..., freedom.skeletal]
-        rows *= F.embedding(errors.anchors, figure.reach[:, freedom.joints])
+        rows *= F.embedding(errors.anchors, figure.reach_of(freedom))
         if len(freedom.expressions):
-            pulls = self.unposed(errors.anchors, errors.gradients)
-            basis = F.embedding(errors.anchors, figure.expression_basis.flatten(1)).unflatten(-1, (3, -1))
-            facial = (pulls[..., None] * basis).sum(-2)
+            rows = F.pad(rows, (0, len(freedom.expressions)))
             jaw = (freedom.joints == JOINT["jaw"]).nonzero()[:, 0]
-            rows[..., jaw] += facial @ figure.body.rig.jaw_to_expression[freedom.skeletal[jaw] % 3].T
-            rows = torch.cat([rows, facial[..., freedom.expressions]], -1)
+            to_values = torch.zeros(len(figure.body.expression_basis), len(freedom.values))
+            to_values[:, jaw] = figure.body.rig.jaw_to_expression[freedom.skeletal[jaw] % 3].T
+            to_values[freedom.expressions, torch.arange(len(freedom.skeletal), len(freedom.values))] = 1
+            views, on_face = figure.expressive[errors.anchors].nonzero().T
+            anchors, gradients = errors.anchors[views, on_face], errors.gradients[views, on_face]
+            turns = self._turns(errors.anchors)[views, on_face]
+            pulls = (gradients[:, None] @ turns).flatten(1)
+            parts = (3 * anchors[:, None] + torch.arange(3), figure.expression_basis.flatten(0, 1))
+            facial = F.embedding_bag(*parts, per_sample_weights=pulls, mode="sum")
+            rows.flatten(0, 1).index_add_(0, views * rows.shape[1] + on_face, facial @ to_values)
         return errors.without_ignored(rows)
 
     def shape_jacobian(self, errors: Errors, point_basis: Tensor, joint_basis: Tensor) -> Tensor:

@@ -85,7 +85,7 @@ INTERIOR_REGIONS = ("eyes", "eye_cavity", "mouth_cavity", "teeth", "gums", "tong
 
 @kernel
 def _rim(blended: np.ndarray, points: np.ndarray, normals: np.ndarray, K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices seen edge-on, and their (6, R) pixel x and y, image normal, depth and facing cosine."""
+    """The vertices seen edge-on, top first, and their (6, R) pixel x and y, image normal, depth and facing cosine."""
     indices, rim, count = np.empty(len(points), np.int64), np.empty((6, len(points)), np.float32), 0
     position, normal = np.empty(3, np.float32), np.empty(3, np.float32)
     for v in range(len(points)):
@@ -101,7 +101,8 @@ def _rim(blended: np.ndarray, points: np.ndarray, normals: np.ndarray, K: np.nda
             rim[2, count], rim[3, count] = normal[0] / length, normal[1] / length
             rim[4, count], rim[5, count], indices[count] = position[2], facing, v
             count += 1
-    return indices[:count], rim
+    order = np.argsort(rim[1, :count])
+    return indices[order], rim[:, order].copy()
 
 
 @kernel(parallel=True)
@@ -118,24 +119,45 @@ def _match(
     chosen = np.full(outline.shape[:2], -1)
     for t in prange(len(outline)):
         indices, rim = _rim(blended[t], points, normals, K[t])
-        along, across, cost = np.empty((3, len(indices)), np.float32)
-        for m in range(outline.shape[1]):
-            x, y, nx, ny = outline[t, m, 0], outline[t, m, 1], outward[t, m, 0], outward[t, m, 1]
-            for r in range(len(indices)):
-                dx, dy, size = rim[0, r] - x, rim[1, r] - y, rim[4, r] / K[t, 0, 0]
-                along[r], across[r] = (dx * nx + dy * ny) * size, (dy * nx - dx * ny) * size
-                distance = np.float32(4) * across[r] ** 2 + along[r] ** 2 + (np.float32(0.02) * rim[5, r]) ** 2
-                cost[r] = distance if rim[2, r] * nx + rim[3, r] * ny > np.float32(_ALIKE) else np.float32(1)
-            nearest, least = -1, _REACH**2
-            for r in range(len(indices)):
-                if cost[r] < least:
-                    nearest, least = r, cost[r]
-            if nearest < 0:
-                continue
-            width, outermost = girth[indices[nearest]], -np.inf
-            for r in range(len(indices)):
-                if cost[r] < 1 and abs(along[r] - along[nearest]) < width:
-                    score = along[r] - across[r] ** 2 / width
-                    if score > outermost:
-                        chosen[t, m], outermost = indices[r], score
+        if len(indices):
+            scratch, window = np.empty((3, len(indices)), np.float32), _REACH * K[t, 0, 0] / np.median(rim[4])
+            for m in range(outline.shape[1]):
+                first, last = np.searchsorted(rim[1], outline[t, m, 1] - window), np.searchsorted(rim[1], outline[t, m, 1] + window)
+                chosen[t, m] = _outermost(indices, rim, first, last, girth, K[t, 0, 0], outline[t, m], outward[t, m], scratch)
+    return chosen
+
+
+@kernel
+def _outermost(
+    indices: np.ndarray,
+    rim: np.ndarray,
+    first: int,
+    last: int,
+    girth: np.ndarray,
+    focal: float,
+    point: np.ndarray,
+    normal: np.ndarray,
+    scratch: np.ndarray,
+) -> int:
+    along, across, cost, indices = scratch[0], scratch[1], scratch[2], indices[first:last]
+    xs, ys, nxs, nys = rim[0, first:last], rim[1, first:last], rim[2, first:last], rim[3, first:last]
+    depths, facings, x, y, nx, ny = rim[4, first:last], rim[5, first:last], point[0], point[1], normal[0], normal[1]
+    for r in range(len(indices)):
+        dx, dy = (xs[r] - x) * depths[r] / focal, (ys[r] - y) * depths[r] / focal
+        outside, aside, tilt = dx * nx + dy * ny, dy * nx - dx * ny, np.float32(0.02) * facings[r]
+        distance = np.float32(4) * aside * aside + outside * outside + tilt * tilt
+        along[r], across[r] = outside, aside
+        cost[r] = distance if nxs[r] * nx + nys[r] * ny > np.float32(_ALIKE) else np.float32(1)
+    nearest, least = -1, np.float32(_REACH**2)
+    for r in range(len(indices)):
+        if cost[r] < least:
+            nearest, least = r, cost[r]
+    if nearest < 0:
+        return -1
+    width, chosen, outermost = girth[indices[nearest]], -1, -np.inf
+    for r in range(len(indices)):
+        if cost[r] < np.float32(4 * _REACH**2) and abs(along[r] - along[nearest]) < width:
+            score = along[r] - across[r] * across[r] / width
+            if score > outermost:
+                chosen, outermost = indices[r], score
     return chosen

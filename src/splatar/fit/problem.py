@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Protocol
 
 import torch
@@ -17,7 +18,7 @@ from splatar.fit.solver import NormalEquations, solve_sequence
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import CameraPath
 
-_CHUNK = 16  # views linearised at once: their Jacobians stay in the processor's cache
+_CHUNK = 8  # views linearised at once: their Jacobians stay in the processor's cache
 # Views of one video repeat each other's systematic errors, so together they count as only this many.
 _INDEPENDENT_VIEWS = 8
 _FOCAL_SPREAD = 0.25  # of its logarithm
@@ -126,16 +127,15 @@ def _linearize(
 ) -> NormalEquations:
     parts = []
     for posed, seen in in_chunks(figure, evidence, poses):
-        jacobians, values = [], []
+        sums = []
         for errors in (errors for term in terms for errors in term.errors(posed, seen, tolerance)):
             jacobian = posed.pose_jacobian(errors, freedom)
             if bases:
                 receding = errors.gradients @ _depths(posed.poses, seen.cameras)[..., None]
                 zoom = errors.without_ignored(errors.zoom[..., None] + receding)
                 jacobian = torch.cat([jacobian, posed.shape_jacobian(errors, *bases), zoom], -1)
-            jacobians.append(jacobian)
-            values.append(errors.values)
-        parts.append(NormalEquations.of(torch.cat(jacobians, 1), torch.cat(values, 1)))
+            sums.append(NormalEquations.of(jacobian, errors.values))
+        parts.append(reduce(NormalEquations.add, sums))
     equations = NormalEquations(torch.cat([p.hessians for p in parts]), torch.cat([p.gradients for p in parts]))
     equations.add_prior(freedom.precision, freedom.read(poses) - freedom.rest)
     equations.add_limits(freedom, poses)

@@ -82,17 +82,37 @@ def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose,
     poses = interpolate_poses(known_poses, evidence.times[known], evidence.times)
     if known.all():
         return known_poses
-    # Only the two known views either side of a gap bear on it.
-    near = torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
+    near = _near_gaps(known)
     seen, pinned, start = evidence.select(near), known[near], poses[near]
     placed = place_rigidly(figure, evidence, torch.tensor(_TRUNK))[near]
     start.rotations[~pinned, 0], start.translation[~pinned] = placed.rotations[~pinned, 0], placed.translation[~pinned]
     start = with_expressions(figure, seen, start, steps, pinned)
     found = refine_poses(figure, seen, _rough_poses(figure, seen, start, freedom, steps, pinned), freedom, steps, pinned)
-    for name, values in vars(poses).items():
-        values[near] = getattr(found, name)
-        values[known] = getattr(known_poses, name)
-    return poses
+    return poses.replaced(near, found).replaced(known, known_poses)
+
+
+def refit_held_out(body: BodyModel, evidence: Evidence, known: Tensor, poses: Pose) -> Pose:
+    """Fit the views that are not `known` to their landmarks and masks again, now with a trained avatar's `body`.
+
+    The known views teach it where the detector and the masks see this person.
+    """
+    some = known.nonzero()[_spread_views(evidence.confidence[known], _OUTLINE_VIEWS), 0]
+    seen, near = evidence.select(some), _near_gaps(known)
+    outlined = body.displaced(clothing_offsets(Figure.of(body), seen, poses[some], rounds=1))
+    figure, freedom = calibrated(outlined, seen, poses[some]), shown_freedom(body, evidence.select(known))
+    return poses.replaced(near, refine_poses(figure, evidence.select(near), poses[near], freedom, 4, known[near]))
+
+
+def _near_gaps(known: Tensor) -> Tensor:
+    """The views that are not known, and the two either side of them, which alone bear on them."""
+    return torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
+
+
+def carry_corrections(poses: Pose, times: Tensor, rows: list[int], corrected: Pose, freedom: Freedom) -> Pose:
+    """All `poses`, moved as those at the rising `rows` were moved to `corrected`, and by a blend in between."""
+    steps = freedom.difference(corrected, poses[rows]).numpy()
+    blends = np.stack([np.interp(times, times[rows], column) for column in steps.T], 1)
+    return freedom.moved(poses, torch.from_numpy(blends).float())
 
 
 def refine_poses(

@@ -5,11 +5,13 @@ linear in the number of frames. The shared values are eliminated by their Schur 
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.linalg import solveh_banded
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from splatar.fit.freedom import Freedom
@@ -19,6 +21,7 @@ _LIMIT_PRECISION = 0.02**-2
 _PINNED_PRECISION = 1e12
 _RESPONSE = 0.15  # seconds in which a joint's velocity usually changes
 _LONGEST_STEP = 0.5  # radians, metres or expression weights
+_blas_pools = cache(ThreadpoolController)
 
 
 @dataclass
@@ -32,6 +35,11 @@ class NormalEquations:
     def of(jacobian: Tensor, errors: Tensor) -> "NormalEquations":
         """From (T, R, D + S) and (T, R)."""
         return NormalEquations(jacobian.mT @ jacobian, (errors[:, None] @ jacobian)[:, 0])
+
+    def add(self, other: "NormalEquations") -> "NormalEquations":
+        self.hessians += other.hessians
+        self.gradients += other.gradients
+        return self
 
     def add_prior(self, precision: Tensor, distance: Tensor) -> None:
         """Penalise a (T, D) `distance` of the pose values with a (D, D) or (T, D, D) precision."""
@@ -70,7 +78,9 @@ def solve_sequence(
     coupling = hessians[:, :size, size:].flatten(0, 1).double()
     targets = torch.cat([(gradients[:, :size] + smoothing).view(-1, 1), coupling], 1)
     matrix = banded.flatten(0, 1).numpy().T[: count * size]
-    solved = solveh_banded(matrix, np.asfortranarray(targets), lower=True, overwrite_ab=True, check_finite=False)
+    # SciPy's own pool of threads would fight torch's, which keep spinning, and take ten times as long.
+    with _blas_pools().limit(limits=1, user_api="blas"):
+        solved = solveh_banded(matrix, np.asfortranarray(targets), lower=True, overwrite_ab=True, check_finite=False)
     step, responses = -torch.from_numpy(solved[:, 0]), torch.from_numpy(solved[:, 1:])
 
     shared_step = step.new_zeros(0)

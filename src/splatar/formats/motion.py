@@ -29,8 +29,9 @@ class Pose:
     def __len__(self) -> int:
         return len(self.translation)
 
-    def detach(self) -> "Pose":
-        return Pose(self.rotations.detach(), self.translation.detach(), self.expression.detach())
+    def replaced(self, rows: Tensor, others: "Pose") -> "Pose":
+        """This batch with `others` in its `rows`."""
+        return Pose(*(values.index_put((rows,), getattr(others, name)) for name, values in vars(self).items()))
 
     @staticmethod
     def concatenate(batches: "list[Pose]") -> "Pose":

@@ -50,8 +50,8 @@ class TrainSettings(Section):
 class EvalSettings(Section):
     frames: tuple[NonNegativeInt, ...] | None = None
     """The held-out source frames to render and score. Unset: at most 12, evenly spread."""
-    steps: int = Field(100, ge=1, le=100_000)
-    """Steps that fit the pose to each held-out image, for the `fitted` protocol."""
+    steps: int = Field(12, ge=1, le=1000)
+    """Gauss-Newton steps that fit the pose to each held-out image, for the `fitted` protocol."""
 
 
 class TurntableSettings(Section):

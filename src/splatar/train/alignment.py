@@ -21,11 +21,12 @@ from splatar.fit.landmarks import body_sets, face_set, image_errors
 from splatar.fit.problem import fit_poses
 from splatar.fit.registration import TOLERANCE
 from splatar.formats.motion import Pose
+from splatar.render.cpu.machine import inline
 from splatar.render.threads import kernel
 from splatar.train.targets import Target
 
-_CELL = 6  # pixels a side
-_CELLS_KEPT = 2000
+_CELL = 8  # pixels a side
+_CELLS_KEPT = 1200
 _ALPHA_GAIN = X("AG", 0.5)  # the outline counts like an edge of this contrast
 _COLOR_NOISE = X("CN", 0.02)
 _PIXELS_PER_SAMPLE = X("PPS", 8)  # neighbouring pixels' errors repeat each other
@@ -85,6 +86,15 @@ def _nearest_splats(means: np.ndarray, projection: np.ndarray, cells: np.ndarray
     return nearest
 
 
+@inline
+def _compare(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, y: int, x: int, channel: int) -> tuple[float, float]:
+    """The difference and the sum of render and photo."""
+    row, column = np.uint64(y), np.uint64(x)
+    ours = image[row, column, channel] if channel < 3 else alpha[row, column]
+    theirs = np.float32(photo[row, column, channel]) * np.float32(1 / 255)
+    return ours - theirs, ours + theirs
+
+
 @kernel(parallel=True)
 def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, nearest: np.ndarray, cells: np.ndarray) -> None:
     """Fill each cell with two rows (direction x, direction y, value): the square root of its normal equations."""
@@ -93,22 +103,19 @@ def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, nearest: np
         for column in range(cells.shape[1]):
             if nearest[row, column] < 0:
                 continue
-            xx = xy = yy = bx = by = squares = 0.0
+            xx = xy = yy = bx = by = squares = np.float32(0)
             for y in range(row * _CELL, min((row + 1) * _CELL, height - 1)):
                 for x in range(column * _CELL, min((column + 1) * _CELL, width - 1)):
                     for channel in range(4):
                         # At the corner between four pixels, with the mean slope of render and photo.
-                        error = gx = gy = 0.0
-                        for dy in range(2):
-                            for dx in range(2):
-                                ours = image[y + dy, x + dx, channel] if channel < 3 else alpha[y + dy, x + dx]
-                                theirs = photo[y + dy, x + dx, channel] / 255
-                                error += (ours - theirs) / 4
-                                gx += (ours + theirs) * (dx - 0.5) / 2
-                                gy += (ours + theirs) * (dy - 0.5) / 2
-                        weight = 1 / 3 if channel < 3 else _ALPHA_GAIN**2
+                        e0, s0 = _compare(image, alpha, photo, y, x, channel)
+                        e1, s1 = _compare(image, alpha, photo, y, x + 1, channel)
+                        e2, s2 = _compare(image, alpha, photo, y + 1, x, channel)
+                        e3, s3 = _compare(image, alpha, photo, y + 1, x + 1, channel)
+                        error, gx, gy = e0 + e1 + e2 + e3, s1 - s0 + s3 - s2, s2 - s0 + s3 - s1
+                        weight = np.float32((1 / 3 if channel < 3 else _ALPHA_GAIN**2) / 16)
                         xx, xy, yy = xx + weight * gx * gx, xy + weight * gx * gy, yy + weight * gy * gy
-                        bx, by, squares = bx + weight * gx * error, by + weight * gy * error, squares + weight * error**2
+                        bx, by, squares = bx + weight * gx * error, by + weight * gy * error, squares + weight * error * error
             # A cell that matches badly, or that has a very strong edge, is trusted less.
             trust = 1 / (_PIXELS_PER_SAMPLE * (_COLOR_NOISE**2 + squares / _CELL**2) + _SLIDE_NOISE**2 * (xx + yy))
             a = np.sqrt(trust * xx + 1e-8)
