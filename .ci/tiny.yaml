@@ -1,6 +1,6 @@
 # Just enough for every stage to do real work.
 frames: {max_side: 480, max_count: 24}
-fit: {steps: 40}
+fit: {steps: 4}
 avatar: {max_splats: 20000}
 train: {steps: 60}
 eval: {steps: 3}
