@@ -22,9 +22,9 @@ def test_standard_is_the_defaults():
 
 def test_each_layer_lies_over_the_last(tmp_path):
     file = tmp_path / "my.yaml"
-    file.write_text("preset: preview\ntrain: {steps: 5, seed: 6}\nsubject.height: 2")
-    settings = resolve(gather(None, file, ["train.seed=7", "train={seed: 8}", "subject.height=null"]))
-    assert (settings.train.steps, settings.train.seed, settings.subject.height) == (5, 8, None)
+    file.write_text("preset: preview\ntrain: {steps: 5, seed: 6}\neval.frames: [2]")
+    settings = resolve(gather(None, file, ["train.seed=7", "train={seed: 8}", "eval.frames=null"]))
+    assert (settings.train.steps, settings.train.seed, settings.eval.frames) == (5, 8, None)
     assert settings.train.max_frames == resolve(gather("preview")).train.max_frames
     assert resolve(gather("standard", file)).frames == Settings().frames
 
