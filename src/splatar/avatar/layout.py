@@ -16,7 +16,7 @@ from splatar.geometry.subdivision import Subdivision, subdivide
 
 X = lambda k, d: float(os.environ.get(k, d))
 _LONGEST_EDGE = 1.6  # in spacings; halving leaves edges of about one spacing on average
-_WIDTH = X("WIDTH", 0.8)  # a splat's standard deviation, in those of its neighbours' positions
+_WIDTH = X("WIDTH", 0.55)  # a splat's standard deviation, in those of its neighbours' positions
 _THICKNESS = 0.2  # of its width
 _UNDERLAY_SPACING, _UNDERLAY_WIDTH, _UNDERLAY_DEPTH = X("US", 2.5), X("UW", 1.0), X("UD", 1.0)
 
@@ -34,7 +34,7 @@ def lay_out_splats(body: BodyModel, spacing: Tensor, max_splats: int) -> SplatLa
     vertices, faces, longest = body.template.numpy(), body.faces.numpy(), _LONGEST_EDGE * spacing.numpy()
     while True:
         layers = [subdivide(vertices, faces, longest)]
-        if X("UNDER", 0):
+        if X("UNDER", 1):
             layers.append(subdivide(vertices, faces, _UNDERLAY_SPACING * longest))
         count = sum(layer.interpolation.shape[0] for layer in layers)
         if count <= max(max_splats, len(layers) * len(vertices)):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from splatar.avatar.binding import Binding, PlacedSplats
+from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives
 from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
 from splatar.avatar.surface import SHADING_TERMS, SurfaceFrames
 from splatar.body.model import BodyModel
@@ -31,6 +32,7 @@ class Avatar:
     binding: Binding
     rows: Tensor  # (N, 16) in the bind pose; see `avatar.rows`
     shading: Tensor  # (V, 4) log brightness for each of the surface's shading terms
+    correctives: Correctives
     filmed: Tensor  # (V,) whether the video showed the vertex
     blend_shapes: dict[str, Tensor] = field(default_factory=dict)  # name to (V, 3) bind-pose metres
 
@@ -65,18 +67,22 @@ class Avatar:
         self, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None
     ) -> tuple[PlacedSplats, Tensor]:
         """The splats that face the camera, and their (M,) indices."""
-        posed = self.posed_mesh(pose, shapes)
-        carriers = self._frames.carriers(posed, camera, self.shading, torch.zeros_like(posed))
+        offsets, light = self.correctives.at(pose).split(CORRECTIVE_CHANNELS, 1)
+        posed = self.body.posed(self._template(shapes) + offsets, self.body.joints, pose)
+        carriers = self._frames.carriers(posed, camera, self.shading, light)
         chosen = self.binding.facing_camera(carriers)
         return self.binding.place(carriers, self.rows.index_select(0, chosen), chosen), chosen
 
     def posed_mesh(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> Tensor:
-        """(..., V, 3) world metres."""
+        """(..., V, 3) world metres, without the correctives."""
+        return self.body.posed(self._template(shapes), self.body.joints, pose)
+
+    def _template(self, shapes: Mapping[str, float] | None) -> Tensor:
         template = self.body.template
         for name, weight in (shapes or {}).items():
             _position(name, tuple(self.blend_shapes), "blend shape")
             template = template + weight * self.blend_shapes[name]
-        return self.body.posed(template, self.body.joints, pose)
+        return template
 
     def save(self, path: Path | str) -> None:
         axes = self.rows[:, AXES].view(-1, 3, 3).double()
@@ -91,7 +97,7 @@ class Avatar:
         )
         scales = variances.clamp(min=0).sqrt().float()
         splats = _StoredSplats(self.rows[:, OFFSET], quats, scales, self.rows[:, OPACITY], self.rows[:, COLOR])
-        stored = _StoredAvatar(body, self.binding, splats, self.shading, self.filmed, self.blend_shapes)
+        stored = _StoredAvatar(body, self.binding, splats, self.shading, self.correctives, self.filmed, self.blend_shapes)
         save_record(stored, Path(path), "avatar", AVATAR_VERSION)
 
     @staticmethod
@@ -103,7 +109,7 @@ class Avatar:
         turns = roma.unitquat_to_rotmat(roma.quat_wxyz_to_xyzw(splats.quats))
         axes = (turns * splats.scales[:, None]).flatten(1)
         rows = torch.cat([splats.offsets, splats.opacities[:, None], splats.colors, axes], 1)
-        return Avatar(stored.body, stored.binding, rows, stored.shading, stored.filmed, stored.blend_shapes)
+        return Avatar(stored.body, stored.binding, rows, stored.shading, stored.correctives, stored.filmed, stored.blend_shapes)
 
     @cached_property
     def _frames(self) -> SurfaceFrames:
@@ -125,6 +131,7 @@ class _StoredAvatar:
     binding: Binding
     splats: _StoredSplats
     shading: Tensor
+    correctives: Correctives
     filmed: Tensor
     blend_shapes: dict[str, Tensor]
 

@@ -50,10 +50,10 @@ class SurfaceFrames:
         _measure(self.starts, self.neighbours, self.slopes, self.inverse, *arrays)
         return deformation, facing, terms
 
-    def carriers(self, posed: Tensor, camera: Camera, shading: Tensor, log_tint: Tensor) -> Tensor:
-        """The (V, 16) vertex rows of `avatar.rows`, given (V, 4) `shading` and a (V, 3) `log_tint`."""
+    def carriers(self, posed: Tensor, camera: Camera, shading: Tensor, light: Tensor) -> Tensor:
+        """The (V, 16) vertex rows of `avatar.rows`, given (V, 4) `shading` and more `light`, a logarithm: (V or 1, 3 or 1)."""
         deformation, facing, terms = self.measure(posed, camera.viewmat)
-        gain = (log_tint + (shading * terms) @ shading.new_ones(SHADING_TERMS, 1)).exp()
+        gain = (light + (shading * terms) @ shading.new_ones(SHADING_TERMS, 3)).exp()
         return torch.cat([posed, facing, gain, deformation], 1)
 
 

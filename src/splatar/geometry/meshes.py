@@ -58,19 +58,20 @@ def loose_parts(vertices: Tensor, faces: Tensor) -> tuple[np.ndarray, np.ndarray
     return np.flatnonzero(~main), parts[~main], nearest
 
 
-def smooth_patches(vertices: Tensor, faces: Tensor, spacing: float) -> sparse.csr_array:
-    """(V, P) overlapping weights, summing to one at each vertex, of patches about `spacing` apart along the surface.
+def smooth_patches(vertices: Tensor, faces: Tensor, spacing: Tensor) -> sparse.csr_array:
+    """(V, P) overlapping weights, summing to one at each vertex, of patches about (V,) `spacing` apart on the surface.
 
     Loose parts, such as eyes and teeth, share the weights of the surface beside them.
     """
     loose, _, nearest = loose_parts(vertices, faces)
     graph = adjacency(faces.numpy(), len(vertices)).tocoo()
-    graph.data = (vertices[graph.row] - vertices[graph.col]).norm(dim=-1).clamp(min=1e-6).double().numpy()
+    lengths = (vertices[graph.row] - vertices[graph.col]).norm(dim=-1).clamp(min=1e-6)
+    graph.data = (2 * lengths / (spacing[graph.row] + spacing[graph.col])).double().numpy()
     graph, rows = graph.tocsr(), []
     covered = np.isin(np.arange(len(vertices)), loose)
     while not covered.all():
-        distances = dijkstra(graph, indices=covered.argmin(), limit=1.6 * spacing)
-        covered |= distances < spacing
+        distances = dijkstra(graph, indices=covered.argmin(), limit=1.6)
+        covered |= distances < 1
         distances[loose] = distances[nearest]
-        rows.append(sparse.csr_array(np.maximum(1 - (distances[None] / (1.6 * spacing)) ** 2, 0) ** 2))
+        rows.append(sparse.csr_array(np.maximum(1 - (distances[None] / 1.6) ** 2, 0) ** 2))
     return row_normalized(sparse.vstack(rows).T.tocsr())

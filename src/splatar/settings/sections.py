@@ -41,8 +41,8 @@ class TrainSettings(Section):
     """Training steps, of one frame each."""
     max_frames: int = Field(200, ge=1, le=10_000)
     """At most this many of the tracked frames are trained on, chosen for sharpness and coverage."""
-    refine_poses: bool = True
-    """Whether training may correct the fitted poses and expressions."""
+    alignments: int = Field(16, ge=0, le=1000)
+    """How often all poses and expressions are aligned to the frames. 0 keeps them as fitted."""
     seed: NonNegativeInt = 0
     """Seeds the order of the frames and the random backgrounds."""
 

@@ -40,18 +40,18 @@ class PhotoTerm:
     shrink: int  # smaller pictures align larger errors
 
     def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]:
-        views = [self._cells(posed.poses[row], view) for row, view in enumerate(evidence.views.tolist())]
+        views = [self._cells(posed.poses[row], view, evidence.cameras.K[row, 0, 0]) for row, view in enumerate(evidence.views.tolist())]
         anchors, positions, directions, values = (torch.stack(parts) for parts in zip(*views, strict=True))
         return [image_errors(anchors, positions, directions, values, evidence.cameras)]
 
-    def _cells(self, pose: Pose, view: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _cells(self, pose: Pose, view: int, focal: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Two errors for each of the most telling cells: anchors, world positions, image directions and values."""
         target = self.targets[view].shrunk(self.shrink)
         splats, chosen = self.avatar.splats(pose, target.camera)
         image, alpha = splats.draw(target.camera)
         cells = np.zeros((-(-len(alpha) // _CELL), -(-alpha.shape[1] // _CELL), 6), np.float32)
         nearest = _nearest_splats(splats.means.numpy(), (target.camera.K @ target.camera.viewmat[:3]).numpy(), cells)
-        _slides(image.numpy(), alpha.numpy(), target.pixels, nearest, cells)
+        _slides(image.numpy(), alpha.numpy(), target.completed_by(image, alpha), nearest, cells)
 
         found = np.flatnonzero(nearest >= 0)
         rows = cells.reshape(-1, 6)[found]
@@ -61,7 +61,7 @@ class PhotoTerm:
         anchors[: len(best)], positions[: len(best)] = self.avatar.binding.corners[chosen[front], 0], splats.means[front]
         kept[: len(best)] = torch.from_numpy(rows[best])
         kept = kept.view(-1, 3)
-        return anchors.repeat_interleave(2), positions.repeat_interleave(2, 0), kept[:, :2] / self.shrink, kept[:, 2]
+        return anchors.repeat_interleave(2), positions.repeat_interleave(2, 0), kept[:, :2] * target.camera.K[0, 0] / focal, kept[:, 2]
 
 
 @kernel

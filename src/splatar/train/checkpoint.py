@@ -1,13 +1,14 @@
-"""Saving a run's state, so that a killed run goes on to the very same avatar."""
+"""A run's progress, so that a killed run goes on to the very same avatar."""
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torch import Tensor
 
 from splatar.errors import SplatarError
+from splatar.formats.motion import Pose
 from splatar.formats.tensors import load_record, save_record
 from splatar.train.trainer import Trainer
 
@@ -15,11 +16,39 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
-class _Checkpoint:
-    key: str
+class Progress:
+    key: str  # see `run_key`
     step: int  # the next to take
-    state: dict[str, Tensor]
-    adam: dict[str, Tensor]
+    losses: Tensor  # (steps,)
+    # What the current phase started from.
+    template: Tensor
+    joints: Tensor
+    poses: Pose
+    # What it has learnt since; empty at its start.
+    state: dict[str, Tensor] = field(default_factory=dict)
+    adam: dict[str, Tensor] = field(default_factory=dict)
+
+    def resumed(self, path: Path) -> "Progress":
+        """The progress saved at `path`, unless that is missing, damaged or another run's."""
+        try:
+            saved = load_record(Progress, path, "checkpoint", _VERSION)
+        except SplatarError:
+            return self
+        return saved if saved.key == self.key else self
+
+    def save(self, trainer: Trainer, step: int, path: Path) -> None:
+        states = trainer.adam.state_dict()["state"]
+        adam = {f"{index}.{name}": value for index, state in states.items() for name, value in state.items()}
+        save_record(replace(self, step=step, state=trainer.state_dict(), adam=adam), path, "checkpoint", _VERSION)
+
+    def restore(self, trainer: Trainer) -> None:
+        if self.state:
+            trainer.load_state_dict(self.state)
+            states: dict[int, dict[str, Tensor]] = {}
+            for entry, value in self.adam.items():
+                index, name = entry.split(".")
+                states.setdefault(int(index), {})[name] = value
+            trainer.adam.load_state_dict(trainer.adam.state_dict() | {"state": states})
 
 
 def run_key(inputs: Iterable[Path], settings: str) -> str:
@@ -29,26 +58,3 @@ def run_key(inputs: Iterable[Path], settings: str) -> str:
     for file in [*files, *sorted(Path(__file__).parents[1].rglob("*.py"))]:
         digest.update(file.read_bytes())
     return digest.hexdigest()
-
-
-def save_checkpoint(trainer: Trainer, step: int, key: str, path: Path) -> None:
-    states = trainer.adam.state_dict()["state"]
-    adam = {f"{index}.{name}": value for index, state in states.items() for name, value in state.items()}
-    save_record(_Checkpoint(key, step, trainer.state_dict(), adam), path, "checkpoint", _VERSION)
-
-
-def resume(trainer: Trainer, key: str, path: Path) -> int:
-    """Load this run's checkpoint and return its next step; 0 if it is missing, damaged or another run's."""
-    try:
-        checkpoint = load_record(_Checkpoint, path, "checkpoint", _VERSION)
-    except SplatarError:
-        return 0
-    if checkpoint.key != key:
-        return 0
-    trainer.load_state_dict(checkpoint.state)
-    states: dict[int, dict[str, Tensor]] = {}
-    for entry, value in checkpoint.adam.items():
-        index, name = entry.split(".")
-        states.setdefault(int(index), {})[name] = value
-    trainer.adam.load_state_dict(trainer.adam.state_dict() | {"state": states})
-    return checkpoint.step

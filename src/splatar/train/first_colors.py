@@ -1,74 +1,76 @@
 """The colours that training starts from: the frames projected onto the body, and a guess for the rest."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
-from splatar.fit.outline import interior
-from splatar.formats.motion import Pose
-from splatar.geometry.cameras import transform
 from splatar.geometry.meshes import adjacency, vertex_normals
-from splatar.render.triangles import rasterize_triangles
-from splatar.train.targets import Target
+from splatar.train.regularizers import body_parts
 
-_HIDDEN_BEYOND = 0.008  # metres behind the nearest surface
-# What a closed mouth or eye hides, under a light in which the face's brightest channel is 0.75.
+# What a closed mouth or eye hides, under a light in which the skin's brightest channel is 0.75.
 _INTERIOR_COLORS = {
-    "mouth_cavity": (0.22, 0.06, 0.06),
-    "tongue": (0.48, 0.19, 0.19),
-    "teeth": (0.74, 0.70, 0.63),
-    "gums": (0.52, 0.24, 0.24),
-    "eye_cavity": (0.45, 0.27, 0.24),
-    "eyes": (0.62, 0.58, 0.56),
+    "mouth_cavity": (0.2, 0.06, 0.06),
+    "tongue": (0.45, 0.18, 0.18),
+    "teeth": (0.72, 0.68, 0.62),
+    "gums": (0.45, 0.2, 0.2),
+    "eye_cavity": (0.4, 0.26, 0.23),
+    "eyes": (0.62, 0.56, 0.55),
     "iris": (0.16, 0.13, 0.11),
     "pupil": (0.03, 0.03, 0.03),
 }
+_SKIN = (0.7, 0.55, 0.47)  # if neither face nor hands were seen
+_SPREAD = 0.05  # how hard neighbours pull, against 1 for a clear sighting
+_MIRROR, _OPPOSITE = 0.02, 0.002  # and the vertex on the other side: left to right, and front to back
 
 
-def visibility(body: BodyModel, pose: Pose, target: Target) -> tuple[Tensor, Tensor]:
-    """The posed (V, 3) vertices, and (V,) how squarely the target sees each: 0 if hidden, at most 1."""
-    posed, camera = body.posed(body.template, body.joints, pose), target.camera
-    depth = rasterize_triangles(posed, body.faces, camera.viewmat, camera.K, camera.width, camera.height).depth
-    pixels = camera.project(posed).floor().long()
-    limits = torch.tensor([camera.width - 1, camera.height - 1])
-    x, y = pixels.clamp(0 * limits, limits).T
-    unhidden = transform(camera.viewmat, posed)[:, 2] < depth[y, x] + torch.where(interior(body), 0.002, _HIDDEN_BEYOND)
-    facing = (vertex_normals(posed, body.faces) * F.normalize(camera.position - posed, dim=-1)).sum(-1)
-    return posed, facing.clamp(min=0) * unhidden * ((pixels >= 0) & (pixels <= limits)).all(1)
+def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tensor) -> Tensor:
+    """(N, 3), from the splats' (N, 4) weighted sums of sightings and the mesh's (V,) `trust` in them."""
+    parts = body_parts(body)
+    on_mesh = torch.zeros(len(trust), 4).index_add_(0, binding.corners[:, 0], totals)
+    colors, weights = on_mesh[:, :3] / on_mesh[:, 3:].clamp(min=1e-6), trust**4 * (on_mesh[:, 3] > 1e-3)
+
+    def typical(part: Tensor, otherwise: Tensor) -> Tensor:
+        seen = part & (weights > 0.3)
+        return colors[seen].median(0).values if seen.sum() >= 5 else otherwise
+
+    skin = typical(parts["face"] & ~parts["interior"] & ~parts["lips"], torch.tensor(_SKIN))
+    known = {name: (skin.max() / 0.75 * torch.tensor(color)).clamp(max=1) for name, color in _INTERIOR_COLORS.items()}
+    known["iris"] = typical(parts["iris"], known["iris"])
+    # Fingers are thin and often misplaced, so a hand keeps to its usual colour, brighter or darker.
+    hands, hand = parts["hands"], typical(parts["hands"], skin)
+    usual = hand * (colors[hands].sum(1, keepdim=True) / hand.sum().clamp(min=1e-3)).clamp(0.75, 1.25)
+    colors[hands] = hand.lerp(usual, weights[hands, None])
+    weights[hands] = weights[hands].clamp(min=0.1)
+    for name, color in known.items():
+        colors[parts[name]], weights[parts[name]] = color, 10
+    # The fold that a blink pulls over the eye is skin, whatever lashes lie over it while the eye is open.
+    folds = parts["lids"] & ~parts["interior"]
+    colors[folds] = (0.85 * skin).lerp(colors[folds], weights[folds, None])
+    weights[folds] = 1
+
+    guess = binding.blend(_spread(body, colors, weights))
+    own = binding.blend((trust**2 * ~(hands | parts["interior"]))[:, None]) * totals[:, 3:] / (totals[:, 3:] + 0.01)
+    return guess.lerp(totals[:, :3] / totals[:, 3:].clamp(min=1e-6), own).clamp(0, 1)
 
 
-def first_colors(body: BodyModel, binding: Binding, views: Iterable[tuple[Target, Tensor, Tensor]]) -> Tensor:
-    """(N, 3), from targets with their `visibility`."""
-    totals = torch.zeros(len(binding.corners), 4)
-    for target, posed, seen in views:
-        points = binding.blend(torch.cat([posed, seen[:, None]], 1))
-        size = torch.tensor([target.camera.width, target.camera.height])
-        grid = 2 * target.camera.project(points[:, :3]) / size - 1
-        image = torch.from_numpy(target.pixels).permute(2, 0, 1)[None] / 255
-        samples = F.grid_sample(image, grid[None, None], align_corners=False)[0, :, 0].T
-        totals += samples * (points[:, 3:] * samples[:, 3:]) ** 4
-    on_mesh = torch.zeros(len(body.template), 4).index_add_(0, binding.corners[:, 0], totals)
-    on_mesh /= binding.corners[:, 0].bincount(minlength=len(on_mesh))[:, None].clamp(min=1)
-    guess_weight = 0.03
-    return (totals[:, :3] + guess_weight * binding.blend(_filled(body, on_mesh))) / (totals[:, 3:] + guess_weight)
-
-
-def _filled(body: BodyModel, totals: Tensor) -> Tensor:
-    """(V, 3) colours from (V, 4) weighted sums. What was not seen takes after its mirror image, then its surroundings."""
-    totals = totals + 0.05 * totals[body.mirror]
-    face = totals[body.regions["face"]].sum(0)
-    exposure = face[:3].max() / (0.75 * face[3]) if face[3] > 0 else 1
-    for region, color in _INTERIOR_COLORS.items():
-        totals[body.regions[region]] = F.pad((exposure * torch.tensor(color)).clamp(max=1), (0, 1), value=1.0)
-    trust = (totals[:, 3:] / (totals[:, 3:] + 0.1)) ** 2 + 1e-9
-    graph = adjacency(body.faces.numpy(), len(totals)).astype(np.float64)
-    system = sparse.diags_array(trust[:, 0].double().numpy() + 0.02 * graph.sum(1)) - 0.02 * graph
-    colors = trust * (totals[:, :3] + 0.5e-9) / (totals[:, 3:] + 1e-9)
-    return torch.from_numpy(spsolve(sparse.csc_array(system), colors.numpy(), permc_spec="MMD_AT_PLUS_A")).float()
+def _spread(body: BodyModel, colors: Tensor, weights: Tensor) -> Tensor:
+    """(V, 3). What was not seen takes after its surroundings, its mirror image, and the opposite side of its limb."""
+    count, regions = len(colors), body.regions
+    graph = adjacency(body.faces.numpy(), count).tocoo()
+    # Hair does not run into skin, nor the mouth's inside into the lips.
+    kind = (regions["scalp"] + 2 * (regions["mouth_cavity"] | regions["eye_cavity"])).numpy()
+    graph.data = np.where(kind[graph.row] == kind[graph.col], _SPREAD, _SPREAD / 100)
+    forward = vertex_normals(body.template, body.faces)[:, 2] * ~(regions["head"] | regions["left_hand"] | regions["right_hand"])
+    front, back = (np.flatnonzero(side * forward > 0.2) for side in (1, -1))
+    places = body.template.numpy() * np.array([1, 1, 0.1])
+    opposite = front[KDTree(places[front]).query(places[back])[1]]
+    links = graph + sparse.coo_array((np.full(count, _MIRROR), (np.arange(count), body.mirror)), graph.shape)
+    links += sparse.coo_array((np.full(len(back), _OPPOSITE), (back, opposite)), graph.shape)
+    weights = weights.double() + 1e-9
+    system = sparse.diags_array(weights.numpy() + links.sum(1)) - links
+    return torch.from_numpy(spsolve(sparse.csc_array(system), (weights[:, None] * colors).numpy())).float()

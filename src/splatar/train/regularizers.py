@@ -1,38 +1,56 @@
-"""What keeps the avatar a body: ExAvatar's offset and Laplacian penalties, with its weights for each part."""
+"""What keeps the avatar a body: ExAvatar's offset and Laplacian penalties, and how far each part's splats may stray."""
 
 import torch
 from torch import Tensor
 
-from splatar.avatar.binding import Binding
 from splatar.avatar.field import MESH_CHANNELS
 from splatar.avatar.layout import X
+from splatar.avatar.rows import COLOR
 from splatar.body.model import BodyModel
 from splatar.fit.outline import interior
 from splatar.geometry.meshes import laplacian, vertex_areas
 from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
-# Each relative to the body's. A later part overrides an earlier one.
+# The paper's weights for each part, relative to the body's. A later part overrides an earlier one.
 PART_WEIGHTS = {
     "offset": {"hands": 100, "head": 0.1, "face": 1, "interior": 100},
-    "offset_laplacian": {"face": 50},
+    "offset_laplacian": {"face": 50, "hands": 50, "interior": 50},
     "scale_laplacian": {"face": 0},
     "color_laplacian": {"hands": X("HC", 1000)},
 }
+# How far a splat may go from its start, in its own size for lengths. Parts that move on their own must keep their own
+# colours and places, or an iris is painted on an eyelid.
+_REACH = per_number(offset=X("RO", 2), opacity=X("RA", 0.7), color=1, axes=X("RX", 0.5))
+_PART_REACH = {
+    "face": per_number(offset=X("FO", 1), opacity=0.3, color=1, axes=0.3),
+    "lids": per_number(offset=0.2, opacity=0, color=0.3, axes=0.15),
+    "hands": per_number(offset=0.3, opacity=0, color=X("HR", 0.2), axes=0.15),
+    "interior": per_number(offset=0.1, opacity=0, color=0.2, axes=0.1),
+}
+
+
+def body_parts(body: BodyModel) -> dict[str, Tensor]:
+    """The model's regions, and those that only training needs."""
+    blinks = [index for index, name in enumerate(body.rig.expression_names) if name.startswith("eyeBlink")]
+    return body.regions | {
+        "hands": body.regions["left_hand"] | body.regions["right_hand"],
+        "interior": interior(body),
+        "lids": body.expression_basis[blinks].sum(0).norm(dim=-1) > 0.001,
+    }
 
 
 def part_weights(body: BodyModel, term: str) -> Tensor:
     """(V,)."""
-    parts = body.regions | {"hands": body.regions["left_hand"] | body.regions["right_hand"], "interior": interior(body)}
-    weights = torch.ones(len(body.template))
+    parts, weights = body_parts(body), torch.ones(len(body.template))
     for part, weight in PART_WEIGHTS[term].items():
         weights[parts[part]] = weight
     return weights
 
 
-def mesh_channels(offset: Tensor | float, tint: Tensor | float, shading: Tensor | float) -> Tensor:
-    """(V, 10) from a (V,) tensor or a number for each kind of mesh value."""
-    columns = torch.broadcast_tensors(*(torch.as_tensor(value).float() for value in (offset, tint, shading)))
+def mesh_channels(offset: Tensor, shading: Tensor | float) -> Tensor:
+    """(V, 7) from a (V,) value for the offset and one for the shading."""
+    columns = torch.broadcast_tensors(offset, torch.as_tensor(shading))
     return torch.stack(columns, -1).repeat_interleave(torch.tensor(MESH_CHANNELS), -1)
 
 
@@ -41,22 +59,39 @@ class MeshPenalty:
 
     def __init__(self, body: BodyModel) -> None:
         areas = vertex_areas(body.template, body.faces).clamp(min=4e-6)
-        shares = areas / areas.sum()
+        shares = (areas / areas.sum())[:, None]
         self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)))
-        self.size_weights = shares[:, None] * mesh_channels(X("MO", 10) * part_weights(body, "offset"), 0.002, X("MS", 0.005))
-        # A Laplacian shrinks with the area round its vertex. These weights are for 4 cm² on the body.
+        self.size_weights = shares * mesh_channels(X("MO", 10) * part_weights(body, "offset"), X("MS", 0.005))
+        # A Laplacian shrinks with the area round its vertex. These weights are for 4 cm².
         density = (4e-4 / areas).clamp(max=4)
-        bending = X("MB", 100) * part_weights(body, "offset_laplacian") * density
-        self.bending_weights = shares[:, None] * mesh_channels(bending, 0.1 * density, X("MSB", 0.3) * density)
+        bending = X("MB", 100) * part_weights(body, "offset_laplacian")
+        self.bending_weights = shares * density[:, None] * mesh_channels(bending, X("MSB", 0.3))
+        self.correction_weights = shares * torch.tensor([X("CO", 30)] * 3 + [X("CL", 0.05)])
 
     def gradient(self, values: Tensor) -> Tensor:
-        """Of the penalty, by the (V, 10) mesh values."""
+        """Of the penalty, by the (V, 7) mesh values."""
         return 2 * (self.size_weights * values + self.laplacian.transposed(self.bending_weights * self.laplacian(values)))
 
+    def correction_gradient(self, corrections: Tensor) -> Tensor:
+        """By the (V, 4) pose-dependent values, which are smooth already."""
+        return 2 * self.correction_weights * corrections
 
-def splat_smoothing(body: BodyModel, binding: Binding) -> Tensor:
-    """(N, 16) weights of the Laplacians among the splats."""
-    terms = ("offset_laplacian", "scale_laplacian", "color_laplacian")
-    weights = binding.blend(torch.stack([part_weights(body, term) for term in terms], 1))
-    numbers = [per_number(X("SO", 0.002), 0, 0, 0), per_number(0, X("SX", 0.01), 0, X("SX", 0.01)), per_number(0, 0, X("SC", 0.003), 0)]
-    return weights @ torch.stack(numbers)
+
+def splat_smoothing(body: BodyModel) -> Tensor:
+    """(V, 16) weights of the Laplacians among the splats."""
+    numbers = {
+        "offset_laplacian": per_number(offset=X("SO", 0.002), opacity=0, color=0, axes=0),
+        "scale_laplacian": per_number(offset=0, opacity=X("SX", 0.01), color=0, axes=X("SX", 0.01)),
+        "color_laplacian": per_number(offset=0, opacity=0, color=X("SC", 0.003), axes=0),
+    }
+    return torch.stack([part_weights(body, term)[:, None] * row for term, row in numbers.items()]).sum(0)
+
+
+def splat_reach(body: BodyModel, trust: Tensor) -> Tensor:
+    """(V, 16). Where the video only glimpses the surface, (V,) `trust` is low, and the first guess stays."""
+    parts, reach = body_parts(body), _REACH.repeat(len(trust), 1)
+    for part, row in _PART_REACH.items():
+        reach[parts[part]] = row
+    scaled = reach * (0.2 + 0.8 * trust[:, None])
+    scaled[:, COLOR] = reach[:, COLOR] * trust[:, None] ** 2
+    return scaled

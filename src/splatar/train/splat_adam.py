@@ -29,28 +29,36 @@ def per_number(offset: float, opacity: float, color: float, axes: float) -> Tens
 
 _RATES = per_number(offset=X("LO", 0.02), opacity=X("LA", 0.01), color=X("LC", 0.01), axes=X("LX", 0.015))
 _PULL = per_number(offset=X("PO", 0.002), opacity=X("PA", 0.003), color=X("PC", 0.01), axes=X("PX", 0.01))  # towards the start
+_IS_COLOR = per_number(offset=0, opacity=0, color=1, axes=0)
 _IS_LENGTH = per_number(offset=1, opacity=0, color=0, axes=1)
-_RANGE = per_number(offset=X("RO", 3), opacity=X("RA", 0.7), color=1, axes=X("RX", 0.6))  # from the start
 
 
 class SplatAdam(nn.Module):
     moments: Tensor  # (N, 2, 16)
+    changes: Tensor  # (N, 16) since the start
     visits: Tensor  # (N,)
 
-    def __init__(self, layout: SplatLayout, smoothing: Tensor) -> None:
-        """`smoothing` (N, 16) weighs the difference between a splat's change and its neighbours' mean change."""
+    def __init__(self, layout: SplatLayout, smoothing: Tensor, reach: Tensor) -> None:
+        """Both (V, 16), for the splats nearest to each mesh vertex.
+
+        `smoothing` weighs the Laplacian of the splats' changes, and no change may exceed `reach`.
+        """
         super().__init__()
-        self.layout, self.smoothing = layout, smoothing
+        self.layout, self.smoothing, self.reach = layout, smoothing, reach
+        self.vertices = layout.binding.corners[:, 0].contiguous()
         self.graph = layout.neighbours.indptr.astype(np.int32), layout.neighbours.indices.astype(np.int32)
         self.register_buffer("moments", torch.zeros(len(layout.rows), 2, WIDTH))
         self.register_buffer("changes", torch.zeros_like(layout.rows))
         self.register_buffer("visits", torch.zeros(len(layout.rows)))
 
-    def step(self, rows: Tensor, chosen: Tensor, gradients: Tensor, rate: float) -> None:
-        """Move the `chosen` (M,) of all `rows` (N, 16) against their (M, 16) `gradients`, which are used up."""
-        shared = [tensor.numpy() for tensor in (chosen, gradients, self.changes, self.layout.sizes, _IS_LENGTH)]
-        _regularize(*shared, *self.graph, self.smoothing.numpy(), _PULL.numpy())
-        tensors = rows, self.layout.rows, self.moments, self.visits, rate * _RATES, _RANGE
+    def step(self, rows: Tensor, chosen: Tensor, gradients: Tensor, clarity: Tensor, rate: float) -> None:
+        """Move the `chosen` (M,) of all `rows` (N, 16) against their (M, 16) `gradients`, which are used up.
+
+        `clarity` (V,) says how far this view's colours can be trusted at each mesh vertex.
+        """
+        shared = [tensor.numpy() for tensor in (chosen, gradients, self.changes, self.layout.sizes, self.vertices, _IS_LENGTH)]
+        _regularize(*shared, *self.graph, *(tensor.numpy() for tensor in (self.smoothing, _PULL, clarity, _IS_COLOR)))
+        tensors = rows, self.layout.rows, self.moments, self.visits, rate * _RATES, self.reach
         _update(*shared, *(tensor.numpy() for tensor in tensors))
 
 
@@ -70,11 +78,14 @@ def _regularize(
     gradients: np.ndarray,
     changes: np.ndarray,
     sizes: np.ndarray,
+    vertices: np.ndarray,
     is_length: np.ndarray,
     starts: np.ndarray,
     neighbours: np.ndarray,
     smoothing: np.ndarray,
     pull: np.ndarray,
+    clarity: np.ndarray,
+    is_color: np.ndarray,
 ) -> None:
     for row in prange(len(chosen)):
         splat, gradient = chosen[row], load(gradients, WIDTH * np.int64(row))
@@ -83,8 +94,8 @@ def _regularize(
             for edge in range(starts[splat], starts[splat + 1]):
                 around += load(changes, WIDTH * neighbours[edge])
             laplacian = change - around * (1 / (starts[splat + 1] - starts[splat]))
-            gradient *= where(load(is_length, 0) > 0, sizes[splat], 1)
-            gradient += load(smoothing, WIDTH * splat) * laplacian + load(pull, 0) * change
+            gradient *= where(load(is_length, 0) > 0, sizes[splat], where(load(is_color, 0) > 0, clarity[vertices[splat]], 1))
+            gradient += load(smoothing, WIDTH * vertices[splat]) * laplacian + load(pull, 0) * change
             store(gradients, WIDTH * np.int64(row), gradient)
 
 
@@ -94,6 +105,7 @@ def _update(
     gradients: np.ndarray,
     changes: np.ndarray,
     sizes: np.ndarray,
+    vertices: np.ndarray,
     is_length: np.ndarray,
     rows: np.ndarray,
     first_rows: np.ndarray,
@@ -112,7 +124,8 @@ def _update(
             store(moments, 2 * at, mean)
             store(moments, 2 * at + WIDTH, square)
             change = load(changes, at) - load(rates, 0) * mean / (sqrt(square * (1 / visits[splat])) + _EPSILON)
-            change = _clamp(change, 0 - load(reach, 0), load(reach, 0))
+            furthest = load(reach, WIDTH * vertices[splat])
+            change = _clamp(change, 0 - furthest, furthest)
             first, lengths = load(first_rows, at), load(is_length, 0) > 0
             change = where(lengths, change, _clamp(change, 0 - first, 1 - first))
             store(changes, at, change)

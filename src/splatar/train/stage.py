@@ -1,15 +1,12 @@
 """The training stage: the fit and the frames in; the avatar, its motion and its cameras out."""
 
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from tqdm import trange
 
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
-from splatar.errors import SplatarError
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.identity import IDENTITY_FILE, Identity
@@ -20,12 +17,12 @@ from splatar.formats.motion import Motion
 from splatar.geometry.cameras import CameraPath
 from splatar.perceive.selection import choose_training_views
 from splatar.settings.sections import AvatarSettings, TrainSettings
-from splatar.train.checkpoint import resume, run_key, save_checkpoint
+from splatar.train.checkpoint import run_key
 from splatar.train.history import TrainingHistory
+from splatar.train.loop import run_training
 from splatar.train.targets import Target
-from splatar.train.trainer import Trainer
+from splatar.train.trainer import Course
 
-CHECKPOINT_SECONDS = 20
 _CURVE_POINTS = 100
 
 
@@ -48,31 +45,21 @@ def train_avatar(
     path = CameraPath.of(cameras)
     views = sorted(choose_training_views(footage.capture, footage.observations, masks, train.max_frames))
     evidence = Evidence.gather(footage, path, views, outlines=False)
-    targets = {view: Target.cut_out(footage, view, path[view]) for view in views}
     freedom = shown_freedom(person, evidence, face=True)
-    trainer = Trainer(person, evidence, targets, fitted.poses[views], freedom, avatar, train)
-
+    course = Course(evidence, [Target.cut_out(footage, view, path[view]) for view in views], freedom, avatar, train)
     key = run_key([frames, landmarks, masks, fit, body], avatar.model_dump_json() + train.model_dump_json())
-    first, saved = resume(trainer, key, checkpoint), time.monotonic()
-    for step in trange(first, train.steps, initial=first, total=train.steps, desc="Training", unit="step"):
-        trainer.step(step)
-        if not trainer.losses[step].isfinite():
-            raise SplatarError(f"Training broke down at step {step}, where its loss was no longer a number.")
-        if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            save_checkpoint(trainer, step + 1, key, checkpoint)
-            saved = time.monotonic()
+    trained, aligned, losses = run_training(course, person, fitted.poses[views], key, checkpoint)
 
-    trained = trainer.avatar()
-    before, after = Figure.of(person).posed(fitted.poses[views]), Figure.of(trained.body).posed(trainer.poses)
+    before, after = Figure.of(person).posed(fitted.poses[views]), Figure.of(trained.body).posed(aligned)
     stretches = torch.arange(train.steps).tensor_split(min(_CURVE_POINTS, train.steps))
     history = TrainingHistory(
         splat_count=len(trained.rows),
         frames=tuple(fitted.frames[views].tolist()),
         steps=tuple(int(stretch[-1]) + 1 for stretch in stretches),
-        losses=tuple(float(trainer.losses[stretch].mean()) for stretch in stretches),
+        losses=tuple(float(losses[stretch].mean()) for stretch in stretches),
         pose_drift=float((after.joints - before.joints).norm(dim=-1).mean()),
     )
-    poses = carry_corrections(fitted.poses, fitted.frames / fitted.fps, views, trainer.poses, freedom)
+    poses = carry_corrections(fitted.poses, fitted.frames / fitted.fps, views, aligned, freedom)
     trained.save(out_avatar)
     replace(fitted, poses=poses).save(out_motion)
     cameras.save(out_cameras)

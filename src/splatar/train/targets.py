@@ -1,9 +1,10 @@
 """The pictures that an avatar is trained on and aligned to: the person cut out of each frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from splatar.capture.footage import Footage
 from splatar.geometry.cameras import Camera
@@ -16,6 +17,8 @@ _BACKGROUND_BLUR = 3.0  # pixels
 class Target:
     pixels: np.ndarray  # (H, W, 4) uint8: the person over black, and alpha
     camera: Camera  # of this crop
+    # Flat indices of the pixels where something hides the person.
+    occluded: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @staticmethod
     def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
@@ -25,6 +28,15 @@ class Target:
         box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
         pixels = _without_background(footage.image(view)[box], mask[box])
         return Target(pixels, camera.cropped(box[1].start, box[0].start, pixels.shape[1], pixels.shape[0]))
+
+    def completed_by(self, image: Tensor, alpha: Tensor) -> np.ndarray:
+        """The pixels, with a render's own where the person is hidden, so that those say nothing."""
+        if not len(self.occluded):
+            return self.pixels
+        pixels = self.pixels.copy()
+        own = [values.detach().flatten(0, 1)[self.occluded] for values in (image, alpha)]
+        pixels.reshape(-1, 4)[self.occluded] = (255 * np.column_stack(own).clip(0, 1)).round()
+        return pixels
 
     def shrunk(self, factor: int) -> "Target":
         if factor == 1:

@@ -1,12 +1,13 @@
-"""One training run: its state, and its step."""
+"""One phase of training: its state, and its step."""
 
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from splatar.avatar.correctives import KeyPoses
 from splatar.avatar.field import DirectField
 from splatar.avatar.layout import X, lay_out_splats
 from splatar.avatar.model import Avatar
@@ -14,67 +15,92 @@ from splatar.avatar.rows import COLOR
 from splatar.body.model import BodyModel
 from splatar.fit.evidence import Evidence
 from splatar.fit.freedom import Freedom
-from splatar.fit.identity import joint_offset_effects, joint_offset_modes
-from splatar.fit.outline import interior
+from splatar.fit.identity import joint_offset_modes
 from splatar.fit.registration import calibrated
 from splatar.formats.motion import Pose
-from splatar.geometry.meshes import adjacency
+from splatar.formats.skeleton import JOINT_COUNT
+from splatar.geometry.meshes import adjacency, row_normalized
 from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.alignment import align
-from splatar.train.first_colors import first_colors, visibility
+from splatar.train.first_colors import first_colors
 from splatar.train.image_loss import image_loss
-from splatar.train.regularizers import MeshPenalty, mesh_channels, splat_smoothing
+from splatar.train.regularizers import MeshPenalty, body_parts, mesh_channels, splat_reach, splat_smoothing
+from splatar.train.sightings import Sighting, squareness, stillness
 from splatar.train.splat_adam import SplatAdam
 from splatar.train.targets import Target
 
-_COLOR_VIEWS = 32
-_REFINED_SHAPES = 8
-_FINE_PARTS, _UNSEEN_PARTS = X("FINE", 0.7), 3.0  # the spacing of splats on face and hands, and where nothing was seen
-_COARSE_SHARE = X("CS", 0.25)  # of the steps, at half size
-_ALIGNMENTS = np.linspace(0.04, 0.85, int(X("NA", 10)))  # shares of the steps after which all poses are aligned
+_COLOR_VIEWS = 40
+_REFINED_SHAPES = slice(1, 8)  # the first is the person's size, which is given
+_ORDINARY_DETAIL = X("OD", 0.006)  # the contrast that gets `avatar.spacing`
+_FINEST, _COARSEST = X("FINE", 0.7), X("COARSE", 2.0)  # factors on the spacing
 _FINAL_RATE = X("FR", 0.1)
+_EXPOSURE_RATE = X("ER", 0.002)
+
+
+@dataclass(frozen=True)
+class Course:
+    """What all phases share."""
+
+    evidence: Evidence
+    targets: list[Target]  # at full size, one for each row of the evidence
+    freedom: Freedom
+    avatar: AvatarSettings
+    train: TrainSettings
+
+
+@dataclass(frozen=True)
+class Phase:
+    steps: range
+    shrink: int  # of the images
+    alignments: int  # how often all poses are aligned
+
+
+def plan_phases(train: TrainSettings) -> list[Phase]:
+    """Shape and poses settle at half size. Then the splats are laid out afresh on that surface, at full size."""
+    turn = int(X("CS", 0.3) * train.steps)
+    count = train.alignments
+    phases = [Phase(range(turn), 2, count // 2), Phase(range(turn, train.steps), 1, count - count // 2)]
+    return [phase for phase in phases if phase.steps]
 
 
 class Trainer(nn.Module):
-    """All that changes is in `state_dict`, and each step depends only on that and on its own number."""
+    """All that changes is in `state_dict` and `adam`, and a step depends only on those and on its own number."""
 
     rotations: Tensor
     translation: Tensor
     expression: Tensor
-    losses: Tensor  # (steps,) for each pixel of the person
+    exposures: Tensor  # (T, 3) the logarithm of each view's gain on red, green and blue
 
-    def __init__(
-        self,
-        body: BodyModel,
-        evidence: Evidence,
-        targets: dict[int, Target],
-        poses: Pose,
-        freedom: Freedom,
-        avatar: AvatarSettings,
-        train: TrainSettings,
-    ) -> None:
+    def __init__(self, course: Course, phase: Phase, body: BodyModel, poses: Pose) -> None:
         super().__init__()
-        self.evidence, self.targets, self.freedom, self.settings = evidence, targets, freedom, train
-        self.views = evidence.views.tolist()
-        rows = np.unique(np.linspace(0, len(poses) - 1, _COLOR_VIEWS).round().astype(int)).tolist()
-        sights = [(targets[self.views[row]], *visibility(body, poses[row], targets[self.views[row]])) for row in rows]
-        seen = torch.stack([sight[2] for sight in sights]).amax(0)
-        self.filmed = seen > 0.1
-        centres = torch.stack([posed[self.filmed].mean(0, keepdim=True) for _, posed, _ in sights])
-        some = evidence.select(torch.tensor(rows))
-        pixel = float(some.metres_per_pixel(some.cameras.to_camera(centres)).median())
+        self.course, self.phase = course, phase
+        self.stillness = stillness(body, course.evidence, poses)
+        sightings = [Sighting.of(body, poses[row], target.shrunk(phase.shrink)) for row, target in enumerate(course.targets)]
+        self.targets = [sighting.target for sighting in sightings]
+        self.areas = [max(int(np.count_nonzero(target.pixels[..., 3])), 1) for target in self.targets]
+        clarity = torch.stack([sighting.clarity for sighting in sightings])
+        trust = clarity.topk(min(3, len(clarity)), dim=0).values.mean(0)
+        self.filmed = trust > 0.1
 
-        layout = lay_out_splats(body, avatar.spacing * pixel * self._coarseness(body), avatar.max_splats)
-        layout.rows[:, COLOR] = first_colors(body, layout.binding, sights).clamp(0, 1)
-        units = mesh_channels(pixel * X("UO", 0.1), X("UT", 0.003), X("USH", 0.003)).expand(len(seen), -1)
-        self.field = DirectField(body, layout, _shape_modes(body), units)
+        pixel = _metres_per_pixel(sightings, self.filmed)
+        detail = sum(sighting.detail * sighting.clarity for sighting in sightings) / clarity.sum(0).clamp(min=0.5)
+        spacing = course.avatar.spacing * pixel * _coarseness(body, detail)
+        layout = lay_out_splats(body, spacing, course.avatar.max_splats // phase.shrink**2)
+        some = range(0, len(sightings), -(-len(sightings) // _COLOR_VIEWS))
+        totals = sum(sightings[row].colors(layout.binding, (clarity[row] * self.stillness[row]) ** 2) for row in some)
+        layout.rows[:, COLOR] = first_colors(body, layout.binding, totals, trust)
+
+        parts = body_parts(body)
+        rigid = parts["hands"] | parts["interior"] | parts["lids"]
+        units = mesh_channels(pixel * X("UO", 0.1) * torch.where(rigid, 0.2, 1.0), X("USH", 0.003))
+        self.field = field = DirectField(body, layout, KeyPoses.of(poses), _shape_modes(body), units)
         self.penalty = MeshPenalty(body)
-        self.splat_adam = SplatAdam(layout, splat_smoothing(body, layout.binding))
-        self.rates = {self.field.shape: X("RS", 0.01), self.field.patches: 1.0, self.field.vertices: X("RV", 0.7)}
+        self.splat_adam = SplatAdam(layout, splat_smoothing(body), splat_reach(body, trust))
+        self.rates = {field.shape: X("RS", 0.01), field.overall: 0.3, field.patches: X("RP", 1.0), field.vertices: X("RV", 0.7), field.correctives: X("RC", 1.0)}
         self.adam = torch.optim.Adam([{"params": [p]} for p in self.rates], betas=(0.9, 0.99), eps=1e-3, fused=True)
         for name, values in vars(poses).items():
             self.register_buffer(name, values.clone())
-        self.register_buffer("losses", torch.zeros(train.steps))
+        self.register_buffer("exposures", torch.zeros(len(poses), 3))
 
     @property
     def poses(self) -> Pose:
@@ -83,56 +109,64 @@ class Trainer(nn.Module):
     def avatar(self) -> Avatar:
         return self.field.avatar(self.filmed)
 
-    def step(self, number: int) -> None:
-        steps, seed = self.settings.steps, self.settings.seed
-        shrink = 2 if number < _COARSE_SHARE * steps else 1
-        if self.settings.refine_poses and number in (_ALIGNMENTS * steps).astype(int) and number > 0:
-            self._align(shrink)
-        epoch, turn = divmod(number, len(self.views))
-        row = int(np.random.default_rng([seed, 0, epoch]).permutation(len(self.views))[turn])
+    def step(self, number: int) -> float:
+        """Take one step, and return its image loss for each pixel of the person."""
+        done, length, seed = number - self.phase.steps.start, len(self.phase.steps), self.course.train.seed
+        if done in (np.linspace(0.1, 0.8, self.phase.alignments) * length).astype(int):
+            self._align()
+        epoch, turn = divmod(number, len(self.targets))
+        row = int(np.random.default_rng([seed, 0, epoch]).permutation(len(self.targets))[turn])
         background = np.random.default_rng([seed, 1, number]).random(3, np.float32)
-        target = self.targets[self.views[row]].shrunk(shrink)
-        area = max(self._area(row), 1)
+        target, pose, area = self.targets[row], self.poses[row], self.areas[row]
 
-        values = self.field.mesh_values()
-        splats, chosen, rows = self.field.splats(values, self.poses[row], target.camera)
+        values, corrections = self.field.mesh_values(), self.field.corrections(pose)
+        exposure = self.exposures[row].clone().requires_grad_()
+        splats, chosen, rows, facing = self.field.splats(values, corrections, pose, target.camera, exposure)
         image, alpha = splats.draw(target.camera)
-        loss, d_image, d_alpha = image_loss(image, alpha, target.pixels, background)
-        d_values = self.penalty.gradient(values.detach()).mul_(area / shrink**2)
-        torch.autograd.backward([image, alpha, values], [d_image, d_alpha, d_values])
-        self.losses[number] = loss * shrink**2 / area
+        loss, d_image, d_alpha = image_loss(image, alpha, target.completed_by(image, alpha), background)
+        d_values = self.penalty.gradient(values.detach()).mul_(area)
+        d_corrections = self.penalty.correction_gradient(corrections.detach()).mul_(area)
+        torch.autograd.backward([image, alpha, values, corrections], [d_image, d_alpha, d_values, d_corrections])
+        assert rows.grad is not None and exposure.grad is not None
 
-        rate = _FINAL_RATE ** max(0.0, (number / steps - 0.4) / 0.6)
+        rate = _FINAL_RATE ** max(0.0, (done / length - 0.4) / 0.6)
         for group, first_rate in zip(self.adam.param_groups, self.rates.values(), strict=True):
             group["lr"] = rate * first_rate
         self.adam.step()
         self.adam.zero_grad()
-        assert rows.grad is not None
-        self.splat_adam.step(self.field.rows, chosen, rows.grad, rate)
-
-    @lru_cache(None)
-    def _area(self, row: int) -> int:
-        return int(np.count_nonzero(self.targets[self.views[row]].pixels[..., 3]))
+        self.splat_adam.step(self.field.rows, chosen, rows.grad, squareness(facing) * self.stillness[row], rate)
+        # The avatar keeps the video's mean exposure.
+        self.exposures[row] -= (_EXPOSURE_RATE * 500 * exposure.grad / area).clamp(-0.03, 0.03)
+        self.exposures -= self.exposures.mean(0)
+        return loss / area
 
     @torch.no_grad()
-    def _align(self, shrink: int) -> None:
-        avatar = self.avatar()
-        figure = calibrated(avatar.body, self.evidence, self.poses)
-        poses = align(avatar, figure, self.evidence, self.targets, self.poses, self.freedom, [shrink])
-        for name, values in vars(poses).items():
+    def _align(self) -> None:
+        avatar, evidence = self.avatar(), self.course.evidence
+        targets = dict(zip(evidence.views.tolist(), self.targets, strict=True))
+        figure = calibrated(avatar.body, evidence, self.poses)
+        for name, values in vars(align(avatar, figure, evidence, targets, self.poses, self.course.freedom, [1])).items():
             getattr(self, name).copy_(values)
 
-    def _coarseness(self, body: BodyModel) -> Tensor:
-        """(V,) factors on the splats' spacing."""
-        near = self.filmed.float().numpy()
-        graph = adjacency(body.faces.numpy(), len(near))
-        near = torch.from_numpy(graph @ (graph @ near) > 0) | interior(body)
-        fine = body.regions["face"] | body.regions["left_hand"] | body.regions["right_hand"] | body.regions["eyes"]
-        return torch.where(near, torch.where(fine, _FINE_PARTS, 1.0), _UNSEEN_PARTS)
+
+def _metres_per_pixel(sightings: list[Sighting], filmed: Tensor) -> float:
+    """At the person, in the nearer views."""
+    cameras = [sighting.target.camera for sighting in sightings]
+    centres = [sighting.posed[filmed if filmed.any() else slice(None)].mean(0) for sighting in sightings]
+    sizes = [(centre - camera.position).norm() / camera.K[0, 0] for centre, camera in zip(centres, cameras, strict=True)]
+    return float(torch.stack(sizes).quantile(0.25))
+
+
+def _coarseness(body: BodyModel, detail: Tensor) -> Tensor:
+    """(V,) factors on the splats' spacing: fine where the frames show detail, and on face and hands."""
+    neighbours = row_normalized(adjacency(body.faces.numpy(), len(detail)))
+    detail = torch.maximum(detail, torch.from_numpy(neighbours @ detail.numpy()).float())
+    factors = (_ORDINARY_DETAIL / detail.clamp(min=1e-6)).sqrt().clamp(_FINEST, _COARSEST)
+    parts = body_parts(body)
+    return torch.where(parts["face"] | parts["hands"] | parts["eyes"] | parts["teeth"], factors.clamp(max=1), factors)
 
 
 def _shape_modes(body: BodyModel) -> tuple[Tensor, Tensor]:
-    """The leading shapes, and the joint offsets, which here move the pivots and leave the surface to the field."""
-    shapes = 0.1 * body.shape_basis[1:_REFINED_SHAPES], 0.1 * body.joint_shape_basis[1:_REFINED_SHAPES]
-    pivots = torch.nn.functional.pad(joint_offset_modes(), (0, 0, 0, len(body.joints) - 55))
-    return shapes[0], torch.cat([shapes[1], pivots])
+    """The leading shapes, then the joint offsets, which here move only the pivots and leave the surface to the field."""
+    pivots = F.pad(joint_offset_modes(), (0, 0, 0, len(body.joints) - JOINT_COUNT))
+    return 0.1 * body.shape_basis[_REFINED_SHAPES], torch.cat([0.1 * body.joint_shape_basis[_REFINED_SHAPES], pivots])

@@ -1,0 +1,101 @@
+"""Deformation and shading that depend on the pose.
+
+Each part of the body keeps a few key poses from the video. Smooth patches of the surface have an offset and a
+brightness for each key pose of the parts near them. A new pose blends the key poses that it resembles, and gets
+nothing from a part that resembles none.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from splatar.body.model import BodyModel
+from splatar.formats.motion import Pose
+from splatar.formats.skeleton import JOINT, JOINT_COUNT
+from splatar.geometry.sparse import SparseMap
+
+CORRECTIVE_CHANNELS = (3, 1)  # an offset in bind-pose metres, and the logarithm of a brightness
+# For each part, the joints that describe its pose. The last part is described by the expression too.
+_PARTS = (
+    ("spine1", "spine2", "spine3", "left_hip", "right_hip", "left_collar", "right_collar"),
+    ("left_hip", "left_knee", "left_ankle"),
+    ("right_hip", "right_knee", "right_ankle"),
+    ("left_collar", "left_shoulder", "left_elbow"),
+    ("right_collar", "right_shoulder", "right_elbow"),
+    ("neck", "head"),
+    ("jaw",),
+)
+_KEYS = 10
+_NARROWEST = 0.08  # radians: poses nearer than this count as alike
+_FADE = 0.05  # the total resemblance at which half of the effect is gone
+
+
+@dataclass(frozen=True)
+class KeyPoses:
+    """K for each of G parts."""
+
+    relevance: Tensor  # (G, D) the weight of each of a pose's 165 + E values, in inverse kernel widths
+    keys: Tensor  # (G, K, D)
+
+    @staticmethod
+    def of(poses: Pose) -> "KeyPoses":
+        values = _describe(poses)
+        relevance = torch.zeros(len(_PARTS), values.shape[1])
+        for part, joints in enumerate(_PARTS):
+            relevance[part, : 3 * JOINT_COUNT].view(-1, 3)[[JOINT[name] for name in joints]] = 1
+        relevance[-1] *= 2
+        relevance[-1, 3 * JOINT_COUNT :] = 0.4
+        keys = []
+        for weights in relevance:
+            distances = torch.cdist(values * weights, values * weights)
+            chosen = [int(distances.sum(1).argmin())]
+            for _ in range(_KEYS - 1):  # each time the pose that brings all others nearest to a key
+                chosen.append(int(torch.minimum(distances, distances[chosen].amin(0)).sum(1).argmin()))
+            keys.append(values[chosen])
+            weights /= max(_NARROWEST, float(distances[chosen].amin(0).quantile(0.75)))
+        return KeyPoses(relevance, torch.stack(keys))
+
+    def blend(self, pose: Pose) -> Tensor:
+        """(G * K,) weights. A part's sum to nearly one in poses like the video's, and to zero far from them."""
+        resemblance = (-0.5 * ((_describe(pose) - self.keys) * self.relevance[:, None]).square().sum(-1)).exp()
+        return (resemblance / (resemblance.sum(1, keepdim=True) + _FADE)).flatten()
+
+
+@dataclass(frozen=True)
+class Correctives:
+    key_poses: KeyPoses
+    values: Tensor  # (G * K, P, 4) at P patches; see `CORRECTIVE_CHANNELS`
+    entries: Tensor  # (2, M) the vertex and the patch of each entry in the sparse map from patches to vertices
+    weights: Tensor  # (M,)
+
+    def at(self, pose: Pose) -> Tensor:
+        """(V, 4)."""
+        return self._from_patches(torch.tensordot(self.key_poses.blend(pose), self.values, 1))
+
+    @cached_property
+    def _from_patches(self) -> SparseMap:
+        shape = (int(self.entries[0].max()) + 1, self.values.shape[1])
+        return SparseMap(sparse.coo_array((self.weights.numpy(), tuple(self.entries.numpy())), shape))
+
+
+def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:
+    """(G * K, P): how far each key pose may act on each of the (V, P) patches. Bare hands are left alone."""
+    regions, lineage = body.regions, body.rig.lineage
+    # A twist bone counts as the joint that it hangs from.
+    owners = torch.cat([torch.arange(JOINT_COUNT), body.rig.parents[JOINT_COUNT:]])
+    moved = []
+    for joints in _PARTS[:-1]:
+        indices = torch.tensor([JOINT[name] for name in joints])
+        own, above = torch.isin(owners, indices), lineage[indices].any(0) & (owners != 0)
+        moved.append(body.weights @ (own + 0.3 * (above | (owners == 0)) * ~own))
+    parts = torch.stack([*moved, regions["expressive"].float()], 1) * ~(regions["left_hand"] | regions["right_hand"])[:, None]
+    influence = (patches.T @ parts.numpy()) / np.maximum(patches.sum(0), 1e-9)[:, None]
+    return torch.from_numpy(influence.T).float().repeat_interleave(_KEYS, 0)
+
+
+def _describe(poses: Pose) -> Tensor:
+    return torch.cat([poses.rotations.flatten(-2), poses.expression], -1)

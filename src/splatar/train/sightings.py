@@ -1,0 +1,87 @@
+"""What the frames show of the body's surface: how clearly, in what colours, and with how much detail."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from splatar.avatar.binding import Binding
+from splatar.body.model import BodyModel
+from splatar.fit.evidence import Evidence
+from splatar.fit.outline import interior
+from splatar.formats.motion import Pose
+from splatar.geometry.cameras import transform
+from splatar.geometry.meshes import vertex_normals
+from splatar.render.triangles import rasterize_triangles
+from splatar.train.targets import Target
+
+_HIDDEN_BEYOND = 0.008  # metres behind the nearest surface
+_GRAZING, _SQUARE = 0.15, 0.6  # cosines between which a view of the surface becomes useful
+_SHUTTER = 1 / 60  # seconds, as phones use indoors
+_TOLERABLE_BLUR = 4.0  # pixels
+_OCCLUDED_DEPTH = 0.03  # metres: a hole in the mask this far inside the body's outline is something in front of it
+
+
+def squareness(facing: Tensor) -> Tensor:
+    """From 0 to 1. Colours seen at a grazing angle are smeared, and tinged by the background."""
+    return ((facing - _GRAZING) / (_SQUARE - _GRAZING)).clamp(0, 1)
+
+
+def stillness(body: BodyModel, evidence: Evidence, poses: Pose) -> Tensor:
+    """(T, V) from 1 down to 0, as a vertex's speed in the image blurs it."""
+    pixels = [evidence.cameras[row].project(body.posed(body.template, body.joints, poses[row])) for row in range(len(poses))]
+    weights = torch.ones(len(poses), len(body.template))
+    for row in range(len(poses) if len(poses) > 1 else 0):
+        before, after = max(row - 1, 0), min(row + 1, len(poses) - 1)
+        speeds = (pixels[after] - pixels[before]).norm(dim=-1) / (evidence.times[after] - evidence.times[before])
+        weights[row] = 1 / (1 + (speeds * _SHUTTER / _TOLERABLE_BLUR) ** 2)
+    return weights
+
+
+@dataclass(frozen=True)
+class Sighting:
+    target: Target  # with `occluded` filled in
+    posed: Tensor  # (V, 3) world metres
+    clarity: Tensor  # (V,) 0 where hidden, grazed or on the mask's edge; at most 1
+    detail: Tensor  # (V,) the local contrast of the finest detail
+
+    @staticmethod
+    def of(body: BodyModel, pose: Pose, target: Target) -> "Sighting":
+        posed, camera = body.posed(body.template, body.joints, pose), target.camera
+        depth = rasterize_triangles(posed, body.faces, camera.viewmat, camera.K, camera.width, camera.height).depth
+        pixels, distances = camera.project(posed).floor().long(), transform(camera.viewmat, posed)[:, 2]
+        limits = torch.tensor([camera.width - 1, camera.height - 1])
+        x, y = pixels.clamp(0 * limits, limits).T
+        unhidden = distances < depth[y, x] + torch.where(interior(body), 0.002, _HIDDEN_BEYOND)
+        facing = (vertex_normals(posed, body.faces) * F.normalize(camera.position - posed, dim=-1)).sum(-1)
+        core = cv2.erode(cv2.extractChannel(target.pixels, 3), np.ones((3, 3))) > 240
+        clarity = squareness(facing) * unhidden * ((pixels >= 0) & (pixels <= limits)).all(1) * torch.from_numpy(core)[y, x]
+
+        fine = cv2.absdiff(grey := cv2.cvtColor(target.pixels, cv2.COLOR_RGBA2GRAY), cv2.GaussianBlur(grey, (5, 5), 0))
+        detail = torch.from_numpy(cv2.blur((fine * core).astype(np.float32), (9, 9)))[y, x] / 255
+        pixel = float(distances.median() / camera.K[0, 0])
+        occluded = _occluded(depth.isfinite().numpy(), target.pixels[..., 3], _OCCLUDED_DEPTH / pixel)
+        return Sighting(replace(target, occluded=occluded), posed, clarity, detail)
+
+    def colors(self, binding: Binding, weights: Tensor) -> Tensor:
+        """(N, 4): the colour at each splat times its weight, and that weight, given (V,) `weights`."""
+        camera = self.target.camera
+        points = binding.blend(torch.cat([self.posed, weights[:, None]], 1))
+        shown = points[:, 3].nonzero()[:, 0]
+        grid = 2 * camera.project(points[shown, :3]) / torch.tensor([camera.width, camera.height]) - 1
+        image = torch.from_numpy(self.target.pixels).permute(2, 0, 1)[None] / 255
+        samples = F.grid_sample(image, grid[None, None], align_corners=False)[0, :, 0].T
+        return torch.zeros_like(points).index_copy_(0, shown, samples * points[shown, 3:] * samples[:, 3:] ** 4)
+
+
+def _occluded(body: np.ndarray, mask: np.ndarray, depth: float) -> np.ndarray:
+    """Flat indices of the pixels where something hides the person, given where the (H, W) `body` should be."""
+    deep = cv2.distanceTransform(body.view(np.uint8), cv2.DIST_L2, 3) > depth
+    holes = deep & (mask < 128)
+    if not holes.any():
+        return np.empty(0, np.int64)
+    near = cv2.distanceTransform((~holes).view(np.uint8), cv2.DIST_L2, 3) < 2 * depth
+    return np.flatnonzero(near & cv2.dilate((mask < 250).view(np.uint8), np.ones((5, 5))).view(bool))
