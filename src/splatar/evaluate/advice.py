@@ -13,8 +13,8 @@ from splatar.formats.skeleton import SIDES
 
 SMALL_FACE = 50  # pixels from forehead to chin
 MANY_REJECTED = 0.2  # of the frames
-POOR_FIT, MANY_POOR = 0.01, 0.1  # metres in a frame; the share of such frames
-LARGE_DRIFT = 0.03  # metres
+POOR_FIT, MANY_POOR = 0.015, 0.1  # metres in a frame; the share of such frames
+LARGE_DRIFT = 0.06  # metres; a good take drifts by about a third of this, mostly in depth
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _about_the_video(found: Findings) -> Iterator[Advice]:
         yield Advice(
             "The face is small",
             f"It is about {found.face_pixels:.0f} pixels tall in the frames used, so close-ups are soft.",
-            "Film upright at the highest resolution, fill the picture, and step close to the camera for a moment.",
+            "Hold the phone upright, use its highest resolution, and fill the picture with the person.",
         )
 
 
@@ -83,13 +83,13 @@ def _about_the_body(found: Findings) -> Iterator[Advice]:
     if legs := _resting(found, "knee", "leg"):
         yield Advice(
             f"{legs} never in full view",
-            "What was out of view has an average shape and guessed colours, and stays at rest in the video's motion.",
+            "What lay outside the picture has an average shape and guessed colours.",
             "Step back until the picture holds the whole person, from hair to shoes.",
         )
     if hands := _resting(found, "wrist", "hand"):
         yield Advice(
             f"{hands} never in clear view",
-            "What was out of view has an average shape and guessed colours, and stays at rest in the video's motion.",
+            "An unseen hand has an average shape, and its colour is a guess.",
             "Hold up both hands with the fingers spread, and show the palms, then the backs.",
         )
 
@@ -104,7 +104,7 @@ def _about_the_tracking(found: Findings) -> Iterator[Advice]:
     if found.poorly_fitted_share > MANY_POOR:
         yield Advice(
             "The body fits the video poorly",
-            f"It is over {100 * POOR_FIT:g} cm off in {found.poorly_fitted_share:.0%} of the frames, which blurs detail.",
+            f"It is over {100 * POOR_FIT:g} cm off in {found.poorly_fitted_share:.0%} of the frames, so detail blurs.",
             "Wear close-fitting clothes that stand out from the background, and hold nothing in the hands.",
         )
     if found.pose_drift > LARGE_DRIFT:

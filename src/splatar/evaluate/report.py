@@ -66,7 +66,7 @@ def write_report(
         shares=seen_shares(model.body, model.filmed),
         held_out=held_out_stills(footage, metrics, evaluation, _LARGE),
         tracking={
-            summary.views[view].frame: tracking_still(footage, view, person, poses[view], path[view], _LARGE)
+            summary.views[view].frame: tracking_still(footage, view, person, poses[view], path[view], _SMALL)
             for view in telling_views(fit_errors(summary), footage.observations.valid)
         },
         loss_chart=line_chart(training.steps, {"loss": training.losses}, "step", "loss for each pixel"),

@@ -20,6 +20,7 @@ Box = tuple[int, int, int, int]  # left, top, width and height in pixels
 
 _OUTLINE, _LANDMARK = (255, 214, 0), (0, 255, 200)
 _SUBPIXEL_BITS = 4
+_MESH_OPACITY = 0.4  # Any more, and the person looks undressed.
 
 
 def telling_views(errors: np.ndarray, valid: np.ndarray, count: int = 4) -> list[int]:
@@ -36,14 +37,16 @@ def tracking_still(footage: Footage, view: int, body: BodyModel, pose: Pose, cam
     photo = _cut(footage.image(view), box, size)
     height, width = photo.shape[:2]
     camera = camera.cropped(*box).resized(width, height)
-    meshed = overlay_mesh(photo, body.posed(body.template, body.joints, pose), body.faces, camera, 0.75)
+    meshed = overlay_mesh(photo, body.posed(body.template, body.joints, pose), body.faces, camera, _MESH_OPACITY)
 
     outlines, _ = cv2.findContours((_cut(mask, box, size) > 127).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     cv2.drawContours(photo, outlines, -1, _OUTLINE, 1, cv2.LINE_AA)
     points = (footage.observations.points[view] - box[:2]) * (width / box[2], height / box[3]) - 0.5
     for name, group in LANDMARK_GROUPS.items():
-        radius, stride = {"body": (2.5, 1), "face": (0.5, 6)}.get(name, (1, 1))
-        for point in points[group][footage.observations.confidence[view, group] > 0][::stride]:
+        seen = points[group][footage.observations.confidence[view, group] > 0]
+        radius = 2.5 if name == "body" else 1
+        # One dot for each cell of a grid, or a distant face would vanish under them.
+        for point in seen[np.unique(seen // (5 * radius), axis=0, return_index=True)[1]]:
             x, y, reach = (round(value * 2**_SUBPIXEL_BITS) for value in (*point, radius))
             cv2.circle(photo, (x, y), reach, _LANDMARK, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
     return np.hstack([photo, meshed])
@@ -67,15 +70,20 @@ def held_out_stills(
 
 
 def _around(mask: np.ndarray) -> Box:
-    """The person with a margin, or the whole picture if the mask is empty."""
+    """The person with a margin, square if there is room, or the whole picture if the mask is empty."""
     left, top, width, height = cv2.boundingRect((mask > 127).astype(np.uint8))
     if not width:
         return 0, 0, mask.shape[1], mask.shape[0]
-    rise = max(width, height) // 25
-    reach = max(rise, (height * 3 // 5 - width) // 2)
-    right, bottom = min(left + width + reach, mask.shape[1]), min(top + height + rise, mask.shape[0])
-    left, top = max(left - reach, 0), max(top - rise, 0)
-    return left, top, right - left, bottom - top
+    margin = max(width, height) // 12
+    left, width = _widened(left, width, max(width + margin, height + margin), mask.shape[1])
+    top, height = _widened(top, height, height + margin, mask.shape[0])
+    return left, top, width, height
+
+
+def _widened(start: int, length: int, wanted: int, limit: int) -> tuple[int, int]:
+    """The start and length of a longer span about the same middle, slid to lie between 0 and `limit`."""
+    wanted = min(wanted, limit)
+    return min(max(start - (wanted - length) // 2, 0), limit - wanted), wanted
 
 
 def _cut(image: np.ndarray, box: Box, size: int) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from splatar.errors import SplatarError
 
+_LEAST_PYTHON = 8  # mebibytes
+
 
 class Timing(NamedTuple):
     stage: str
@@ -16,8 +18,8 @@ class Timing(NamedTuple):
 def read_timing(path: Path) -> Timing:
     try:
         row = next(csv.DictReader(path.read_text(encoding="utf-8").splitlines(), delimiter="\t"))
-        # Snakemake has no figure for a job that ends before it is sampled.
         seconds, memory = (None if row[name] in ("NA", "-") else float(row[name]) for name in ("s", "max_rss"))
     except (OSError, StopIteration, KeyError, TypeError, ValueError) as error:
         raise SplatarError(f"{path} is missing, or is not a Snakemake benchmark file.") from error
-    return Timing(path.stem, seconds, memory)
+    # Snakemake samples memory, and catches a brief job either not at all or as its bare shell.
+    return Timing(path.stem, seconds, memory if memory and memory >= _LEAST_PYTHON else None)

@@ -31,7 +31,7 @@ BODY_POSES: dict[str, Rotations] = {
         **{"right_hip": (-1.75, 0, -0.1), "right_knee": (0.1, 0, 0), "right_ankle": (0.5, 0, 0)},
     },
     "full stride": {
-        **{"left_hip": (-0.85, 0, 0.04), "left_knee": (0.45, 0, 0), "left_ankle": (0.1, 0, 0)},
+        **{"left_hip": (-0.72, 0, 0.04), "left_knee": (0.35, 0, 0), "left_ankle": (0.1, 0, 0)},
         **{"right_hip": (0.5, 0, -0.04), "right_knee": (0.15, 0, 0), "right_foot": (-0.7, 0, 0)},
         **{"left_shoulder": (0.7, 0.35, -0.9), "left_elbow": (0, -1.0, 0), "spine1": (0.1, 0.1, 0)},
         **{"right_shoulder": (-0.6, 0.6, 0.9), "right_elbow": (0, 1.4, 0)},
