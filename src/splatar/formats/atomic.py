@@ -37,6 +37,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             path.rename(previous)
         partial.rename(path)
     finally:
+        if previous.exists() and not path.exists():
+            previous.rename(path)
         shutil.rmtree(partial, ignore_errors=True)
         shutil.rmtree(previous, ignore_errors=True)
 

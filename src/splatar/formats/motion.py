@@ -1,6 +1,5 @@
 """A motion: poses over time, and its `.npz` file."""
 
-import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from splatar.errors import SplatarError
+from splatar.formats.archives import open_archive
 from splatar.formats.atomic import atomic_file
 from splatar.formats.skeleton import JOINT_COUNT
 
@@ -63,15 +63,13 @@ class Motion:
 
     @staticmethod
     def load(path: Path | str) -> "Motion":
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                if (version := int(file["splatar_motion_version"])) != MOTION_VERSION:
-                    raise SplatarError(f"{path} has motion format {version}; this splatar reads {MOTION_VERSION}.")
-                count, names = len(file["frames"]), tuple(map(str, file["expression_names"]))
-                shapes = {"rotations": (JOINT_COUNT, 3), "translation": (3,), "expression": (len(names),)}
-                parts = (torch.from_numpy(file[name]).float().reshape(count, *shape) for name, shape in shapes.items())
-                return Motion(Pose(*parts), torch.from_numpy(file["frames"]).long(), float(file["fps"]), names)
-        except FileNotFoundError:
-            raise SplatarError(f"{path} does not exist.") from None
-        except (OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError, zipfile.BadZipFile) as error:
-            raise SplatarError(f"{path} is damaged, or is not a splatar motion file.") from error
+        with open_archive(path, "motion") as file:
+            if (version := int(file["splatar_motion_version"])) != MOTION_VERSION:
+                raise SplatarError(f"{path} has motion format {version}; this splatar reads {MOTION_VERSION}.")
+            frames, fps = torch.from_numpy(file["frames"]).long().flatten(), float(file["fps"])
+            names = tuple(map(str, file["expression_names"]))
+            shapes = {"rotations": (JOINT_COUNT, 3), "translation": (3,), "expression": (len(names),)}
+            parts = [torch.from_numpy(file[key]).float().reshape(len(frames), *shape) for key, shape in shapes.items()]
+        if not (0 < fps < np.inf and (frames.diff() > 0).all() and all(part.isfinite().all() for part in parts)):
+            raise SplatarError(f"{path} cannot be played: it needs finite poses, rising frames and a positive fps.")
+        return Motion(Pose(*parts), frames, fps, names)

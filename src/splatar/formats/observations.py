@@ -1,12 +1,12 @@
 """The one observation format, between every estimator and the fit."""
 
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from splatar.errors import SplatarError
+from splatar.formats.archives import open_archive
 from splatar.formats.atomic import atomic_file
 from splatar.formats.landmarks import LANDMARK_NAMES
 
@@ -31,10 +31,7 @@ class Observations:
 
     @staticmethod
     def load(path: Path) -> "Observations":
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                if tuple(file["names"]) != LANDMARK_NAMES:
-                    raise SplatarError(f"{path} names other landmarks than splatar's.")
-                return Observations(file["points"], file["confidence"], file["guesses"], file["valid"])
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-            raise SplatarError(f"{path} is missing, damaged, or not a splatar observations file.") from error
+        with open_archive(path, "observations") as file:
+            if tuple(file["names"]) != LANDMARK_NAMES:
+                raise SplatarError(f"{path} names other landmarks than splatar's.")
+            return Observations(file["points"], file["confidence"], file["guesses"], file["valid"])
