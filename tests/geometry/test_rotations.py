@@ -1,0 +1,38 @@
+"""Rotations against SciPy, from zero to beyond a half turn."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from splatar.geometry.rotations import left_jacobians, rotation_matrices, twist_angles
+
+AXES = torch.nn.functional.normalize(torch.from_numpy(np.random.default_rng(0).normal(size=(8, 3))))
+each_angle = pytest.mark.parametrize("angle", [0, 1e-7, 1e-3, 1, np.pi, 5])
+
+
+@each_angle
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_matrices_are_scipys(angle, dtype):
+    matrices = rotation_matrices((angle * AXES).to(dtype).view(2, 4, 3))
+    np.testing.assert_allclose(matrices.view(8, 3, 3), Rotation.from_rotvec(angle * AXES).as_matrix(), atol=2e-6)
+
+
+@each_angle
+def test_gradients_match_finite_differences(angle):
+    assert torch.autograd.gradcheck(rotation_matrices, (angle * AXES[:2]).requires_grad_())
+
+
+@each_angle
+def test_left_jacobians_give_the_angular_velocity(angle):
+    rotvecs = (angle * AXES).numpy()
+    turns = [Rotation.from_rotvec(rotvecs + d) * Rotation.from_rotvec(rotvecs - d).inv() for d in 1e-5 * np.eye(3)]
+    velocities = np.stack([turn.as_rotvec() / 2e-5 for turn in turns], -1)
+    np.testing.assert_allclose(left_jacobians(angle * AXES), velocities, atol=1e-6)
+
+
+@pytest.mark.parametrize("twist", [0, 0.4, -2.5])
+def test_twist_is_found_under_any_swing(twist):
+    swings = Rotation.from_rotvec(torch.linalg.cross(AXES, AXES.roll(1, 0)))
+    rotvecs = torch.from_numpy((swings * Rotation.from_rotvec(twist * AXES)).as_rotvec())
+    np.testing.assert_allclose(twist_angles(rotvecs, AXES), twist, atol=1e-6)

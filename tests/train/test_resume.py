@@ -1,0 +1,77 @@
+"""A killed run goes on to the very same files, and only from its own checkpoint."""
+
+import shutil
+
+import pytest
+
+from splatar.train import loop
+from splatar.train.trainer import Trainer
+
+from .studio import TRAINING, small_run
+
+OUTPUTS = ("avatar.safetensors", "training.json")
+STEPS = TRAINING["steps"]
+
+
+def train(tmp_path_factory, out, killed_at=None, **settings):
+    """Return the steps that were taken."""
+    (studio, reference), taken, step = small_run(tmp_path_factory), [], Trainer.step
+
+    def mortal_step(trainer, number):
+        if number == killed_at:
+            raise KeyboardInterrupt
+        taken.append(number)
+        return step(trainer, number)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trainer, "step", mortal_step)
+        if killed_at is None:
+            studio.train(out, reference / "fit", **TRAINING | settings)
+        else:
+            patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+            with pytest.raises(KeyboardInterrupt):
+                studio.train(out, reference / "fit", **TRAINING | settings)
+    return taken
+
+
+def assert_same_as_unbroken(tmp_path_factory, out):
+    for name in OUTPUTS:
+        assert (out / name).read_bytes() == (small_run(tmp_path_factory)[1] / name).read_bytes(), name
+    assert not (out / "checkpoint.safetensors").exists()
+
+
+@pytest.fixture(scope="module")
+def early_checkpoint(tmp_path_factory):
+    out = tmp_path_factory.mktemp("killed")
+    train(tmp_path_factory, out, killed_at=3)
+    assert [file.name for file in out.iterdir()] == ["checkpoint.safetensors"]
+    return out / "checkpoint.safetensors"
+
+
+def test_a_run_killed_early_and_late_repeats_no_step_and_changes_no_byte(tmp_path_factory, tmp_path, early_checkpoint):
+    shutil.copy(early_checkpoint, tmp_path)
+    taken = train(tmp_path_factory, tmp_path, killed_at=STEPS - 5) + train(tmp_path_factory, tmp_path)
+    assert taken == list(range(3, STEPS))
+    assert_same_as_unbroken(tmp_path_factory, tmp_path)
+
+
+def test_a_truncated_checkpoint_is_ignored(tmp_path_factory, tmp_path, early_checkpoint):
+    (tmp_path / early_checkpoint.name).write_bytes(early_checkpoint.read_bytes()[:-100])
+    assert train(tmp_path_factory, tmp_path) == list(range(STEPS))
+    assert_same_as_unbroken(tmp_path_factory, tmp_path)
+
+
+def test_a_checkpoint_of_other_settings_is_ignored(tmp_path_factory, tmp_path, early_checkpoint):
+    shutil.copy(early_checkpoint, tmp_path)
+    assert train(tmp_path_factory, tmp_path, killed_at=4, seed=1) == [0, 1, 2, 3]
+
+
+def test_a_checkpoint_of_other_frames_is_ignored(tmp_path_factory, tmp_path, early_checkpoint):
+    shutil.copy(early_checkpoint, tmp_path)
+    mask = small_run(tmp_path_factory)[0].folder / "000000.png"
+    original = mask.read_bytes()
+    try:
+        shutil.copy(mask.with_stem("000030"), mask)
+        assert train(tmp_path_factory, tmp_path, killed_at=4) == [0, 1, 2, 3]
+    finally:
+        mask.write_bytes(original)
