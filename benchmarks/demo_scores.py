@@ -27,8 +27,8 @@ def main() -> None:
     print(f"size           {1 / scores.motion.scale:6.3f} of the true one")
     print(f"focal length   {scores.focal:6.3f} of the true one")
     print(f"\n{'unseen pose':12} {'psnr':>6} {'ssim':>6} {'inside':>6} {'iou':>6}")
-    for name, views in (scores.unseen | {"all": [view for views in scores.unseen.values() for view in views]}).items():
-        mean = mean_scores(views)
+    means = {name: mean_scores(views) for name, views in scores.unseen.items()}
+    for name, mean in (*means.items(), ("all", mean_scores([*means.values()]))):
         print(f"{name:12} {mean.psnr:6.2f} {mean.ssim:6.3f} {mean.inside:6.2f} {mean.iou:6.3f}")
 
 

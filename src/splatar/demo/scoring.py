@@ -27,7 +27,7 @@ _AZIMUTHS = (0.6, -1.2, 2.6)  # radians from the video's camera
 
 @dataclass(frozen=True)
 class MotionErrors:
-    """After one similarity transform for the whole video: a lone camera sees neither the world's origin nor its unit."""
+    """After one similarity transform for the whole video, since one camera sees neither origin nor unit."""
 
     joints: float  # metres, the mean over trunk, limbs and head
     fingers: float  # metres, the mean over finger joints, measured from their wrist
