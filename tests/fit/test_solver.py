@@ -1,7 +1,6 @@
 """The banded solver against a dense one, and what its smoothness does."""
 
 import math
-from dataclasses import replace
 
 import pytest
 import torch
@@ -28,7 +27,7 @@ def stiff_equations(targets, shown):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 6])
-def test_without_smoothness_the_step_is_the_dense_least_squares_solution(body_model, freedom, count):
+def test_overwhelming_evidence_gives_the_dense_least_squares_solution(body_model, freedom, count):
     torch.manual_seed(count)
     jacobian, errors = torch.randn(count, 30, SIZE + SHARED), 0.1 * torch.randn(count, 30)
     prior, prior_errors = torch.randn(4, SHARED), 0.1 * torch.randn(4)
@@ -36,12 +35,12 @@ def test_without_smoothness_the_step_is_the_dense_least_squares_solution(body_mo
     dense = torch.cat([dense, torch.nn.functional.pad(prior, (count * SIZE, 0))])
     expected = -torch.linalg.lstsq(dense, torch.cat([errors.flatten(), prior_errors])).solution
     step, shared = solve_sequence(
-        NormalEquations.of(jacobian, errors),
-        replace(freedom, wander=1e5 * freedom.wander),
+        NormalEquations.of(1e5 * jacobian, 1e5 * errors),
+        freedom,
         standing(body_model, count),
         torch.arange(count) / 10,
         torch.zeros(count, dtype=torch.bool),
-        NormalEquations.of(prior[None], prior_errors[None]),
+        NormalEquations.of(1e5 * prior[None], 1e5 * prior_errors[None]),
     )
     assert_close(torch.cat([step.flatten(), shared]), expected)
 

@@ -74,7 +74,7 @@ def test_patches_are_local_sum_to_one_and_carry_loose_parts(sphere):
     vertices, faces = map(torch.from_numpy, sphere)
     vertices = torch.cat([vertices, 0.99 * vertices[7] + 1e-3 * torch.eye(3)]).float()
     faces = torch.cat([faces, torch.tensor([[200, 201, 202]])])
-    weights = smooth_patches(vertices, faces, torch.full((203,), 0.5)).toarray()
+    weights = smooth_patches(vertices, faces, torch.full((203,), 0.5), torch.arange(203) >= 200).toarray()
     assert (weights >= 0).all()
     np.testing.assert_allclose(weights.sum(1), 1, atol=1e-6)
     np.testing.assert_allclose(weights[200:], weights[[7, 7, 7]])
