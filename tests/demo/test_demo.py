@@ -12,8 +12,9 @@ from splatar.demo.person import DemoPerson
 from splatar.demo.room import render_room
 from splatar.demo.video import demo_camera, film, make_demo_video
 from splatar.errors import SplatarError
-from splatar.formats.landmarks import LANDMARK_GROUPS
+from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.motion import Motion
+from splatar.formats.skeleton import JOINT
 from splatar.perceive.holistic import track
 
 
@@ -73,6 +74,15 @@ def test_the_video_comes_with_its_true_motion(person, tmp_path):
     assert next(reader)["size"] == (48, 64)
     assert len(list(reader)) == 5
     torch.testing.assert_close(Motion.load(truth).poses.rotations, person.motion(5).poses.rotations)
+
+
+def test_the_skirt_moves_clear_of_a_striding_thigh(body_model):
+    person, stride = DemoPerson(body_model, skirt=True), body_model.rig.at_rest()
+    stride.rotations[[JOINT["left_hip"], JOINT["right_hip"]], 0] = torch.tensor([-0.6, 0.4])
+    hem, knees = person.surface(stride)[-len(person.skirt.band) :], [LANDMARK["left_knee"], LANDMARK["right_knee"]]
+    front, back = person.landmarks(stride)[knees, 2]
+    assert hem[:, 2].min() < back - 0.04 < front + 0.04 < hem[:, 2].max()
+    assert hem.diff(dim=0).norm(dim=1).max() < 0.05
 
 
 def test_an_odd_size_is_refused(body_model, tmp_path):

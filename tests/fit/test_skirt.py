@@ -86,7 +86,6 @@ def test_a_stride_from_the_side_is_truer_than_with_inflated_thighs(person, evide
 
     skirted, inflated = (found.applied(person.body) for found in (identity, fitted(evidence)))
     for camera in (demo_camera(SIZE, azimuth) for azimuth in (1.57, -1.57)):
-        print(overlap(skirted, camera), overlap(inflated, camera))
         assert overlap(skirted, camera) > max(0.8, overlap(inflated, camera) + 0.05)
 
 

@@ -12,25 +12,27 @@ from splatar.cli.pipeline.subjects import Subject
 _MODULE = "splatar.demo.video"
 
 
-def _video_file() -> Path:
-    return cache_folder() / "demo" / f"{body_key()}-{source_digest(_MODULE)}" / "demo.mp4"
+def _video_file(skirt: bool) -> Path:
+    name = "demo-skirt.mp4" if skirt else "demo.mp4"
+    return cache_folder() / "demo" / f"{body_key()}-{source_digest(_MODULE)}" / name
 
 
-def cache_video(threads: int) -> None:
+def cache_video(threads: int, *, skirt: bool = False) -> None:
     def film(out: Path) -> None:
         make_demo_video = load_function(_MODULE, "make_demo_video", threads)
         from splatar.body.model import BodyModel
 
-        make_demo_video(body=BodyModel.load(baked_body()), out=out)
+        make_demo_video(body=BodyModel.load(baked_body()), out=out, skirt=skirt)
 
-    cached(_video_file(), film)
+    cached(_video_file(skirt), film)
 
 
-def demo_subject(threads: int) -> Subject:
-    video = _video_file()
+def demo_subject(threads: int, *, skirt: bool = False) -> Subject:
+    video = _video_file(skirt)
     if not video.exists():
         print(f"[demo] video: Film a generated person, into {video}.", file=sys.stderr)
         # In a process of its own, whose memory is free again when the stages start.
-        if status := subprocess.call([sys.executable, "-P", "-m", "splatar", "demo-video", f"--cores={threads}"]):
+        command = [sys.executable, "-P", "-m", "splatar", "demo-video", f"--cores={threads}"]
+        if status := subprocess.call([*command, "--skirt"] if skirt else command):
             sys.exit(status)
-    return Subject("demo", str(video), origin="the demo video")
+    return Subject(video.stem, str(video), origin="the demo video")

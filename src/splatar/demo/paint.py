@@ -23,6 +23,7 @@ class Palette:
     iris: Colour = (0.3, 0.42, 0.36)
     shirt: Colour = (0.09, 0.5, 0.55)
     trousers: Colour = (0.2, 0.27, 0.42)
+    skirt: Colour = (0.55, 0.16, 0.24)
 
 
 Painter = Callable[[Tensor, Tensor, Palette], Tensor]
@@ -98,6 +99,15 @@ def trousers(place: Tensor, marks: Tensor, palette: Palette) -> Tensor:
     return over(colour, (0.56, 0.64, 0.75), 0.8 * ramp(marks[:, 0], 0.036, 0.033) * (y < -0.5))
 
 
+def skirt(place: Tensor, marks: Tensor, palette: Palette) -> Tensor:
+    """A check, with a band above the hem."""
+    above_hem, angle = marks[:, 0], torch.atan2(marks[:, 1], marks[:, 2])
+    colour = torch.tensor(palette.skirt) * (1 + 0.04 * noise(50 * angle, 200 * above_hem))[:, None]
+    for lines in ((16 * angle).cos(), (80 * above_hem).cos()):
+        colour = over(colour, (0.12, 0.1, 0.22), 0.45 * ramp(lines, 0.55, 0.7))
+    return over(colour, _CREAM, ramp((above_hem - 0.04).abs(), 0.011, 0.009))
+
+
 def shoe(place: Tensor, marks: Tensor, palette: Palette) -> Tensor:
     """The marks are metres from the middle of the heel's underside."""
     x, y, z = marks.T
@@ -113,6 +123,7 @@ MATERIALS: dict[str, tuple[Painter, float]] = {
     "mouth": (mouth, 0.03),
     "shirt": (shirt, 0.0),
     "trousers": (trousers, 0.0),
+    "skirt": (skirt, 0.0),
     "left_shoe": (shoe, 0.02),
     "right_shoe": (shoe, 0.02),
     "hair": (hair, 0.09),

@@ -12,6 +12,7 @@ from splatar.body.rig import skin
 from splatar.demo.lighting import ambient_openness, shade
 from splatar.demo.paint import MATERIALS, Palette
 from splatar.demo.performance import SECONDS, expression, perform
+from splatar.demo.skirt import Skirt
 from splatar.demo.wardrobe import dress
 from splatar.formats.motion import Motion, Pose
 from splatar.geometry.cameras import Camera, transform
@@ -25,13 +26,16 @@ _SHAPE = (0.3, 1.1, -0.8, 1.6, 0.5, 0.7, -0.1, -1.8, -1.8, 0.8, 1.0, -0.1, -2.0,
 class DemoPerson:
     """A dressed person on the default body model, standing on the floor y = 0."""
 
-    def __init__(self, body: BodyModel, shape: Tensor | None = None, palette: Palette | None = None) -> None:
+    def __init__(
+        self, body: BodyModel, shape: Tensor | None = None, palette: Palette | None = None, *, skirt: bool = False
+    ) -> None:
         shape = torch.tensor(_SHAPE) if shape is None else shape
         self.body = body
         self.shape = F.pad(shape, (0, len(body.shape_basis) - len(shape)))  # (S,)
         self.palette = palette or Palette()
         self._bare, self._joints = body.shaped(self.shape)
-        layers, self._body_vertices = dress(body, self._bare)
+        self.skirt = Skirt.of(body, self._bare, self._joints) if skirt else None
+        layers, self._body_vertices = dress(body, self._bare, self.skirt.layer() if self.skirt else None)
         starts = accumulate((len(layer.vertices) for layer in layers.values()), initial=0)
         self.faces = torch.cat([layer.faces + start for layer, start in zip(layers.values(), starts, strict=False)])
         self._materials = [MATERIALS[name] for name in layers]
@@ -63,8 +67,12 @@ class DemoPerson:
     def surface(self, pose: Pose) -> Tensor:
         """(N, 3) world vertices of skin, clothes and hair, which `faces` index."""
         rig = self.body.rig
-        vertices = self._expressive(rig.expression_weights(pose))
-        return skin(vertices, self._weights, rig.bone_transforms(self._joints, pose))
+        transforms = rig.bone_transforms(self._joints, pose)
+        surface = skin(self._expressive(rig.expression_weights(pose)), self._weights, transforms)
+        if self.skirt:
+            cloth = self.skirt.hung(transforms)
+            surface[-len(cloth) :] = cloth
+        return surface
 
     def landmarks(self, pose: Pose) -> Tensor:
         """(..., L, 3) world positions."""

@@ -45,11 +45,13 @@ def make_demo_video(
     size: tuple[int, int] = SIZE,
     frame_count: int = FRAME_COUNT,
     truth: Path | None = None,
+    *,
+    skirt: bool = False,
 ) -> None:
     """Write the demo video, `size` being (width, height); and to `truth`, its true motion."""
     if min(*size, frame_count) < 2 or size[0] % 2 or size[1] % 2:
         raise SplatarError("The demo video needs an even width and height, and at least two frames.")
-    person = DemoPerson(body)
+    person = DemoPerson(body, skirt=skirt)
     motion = person.motion(frame_count)
     poses = (motion.poses[index] for index in tqdm(range(frame_count), "demo video", unit="frame", disable=None))
     write_video(out, film(person, poses, demo_camera(size)), motion.fps)

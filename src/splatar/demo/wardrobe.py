@@ -14,6 +14,7 @@ _HEM = -0.045
 _BUN = (0.0, 0.735, -0.045)
 _SLEEVE = 0.15
 _CUFF = -0.845
+_THIGH = -0.19  # under a skirt there is no skin above this
 # The hairline: degrees around the head from the nose towards the left ear, and its height.
 _HAIRLINE = (
     *((-180, 0.575), (-140, 0.59), (-112, 0.63), (-98, 0.668), (-84, 0.662), (-74, 0.648), (-62, 0.672), (-42, 0.692)),
@@ -22,8 +23,11 @@ _HAIRLINE = (
 )
 
 
-def dress(body: BodyModel, vertices: Tensor) -> tuple[dict[str, Layer], Tensor]:
-    """The layers of a person with (V, 3) bind-pose vertices, and which of those the first layers consist of."""
+def dress(body: BodyModel, vertices: Tensor, skirt: Layer | None) -> tuple[dict[str, Layer], Tensor]:
+    """The layers of a person with (V, 3) bind-pose vertices, and which of those the first layers consist of.
+
+    Without a `skirt` they wear trousers. Either is the last layer.
+    """
     regions, place = body.regions, body.template
     inner = regions["eyes"] | regions["teeth"] | regions["tongue"]
     bare = Layer(vertices, body.faces[~inner[body.faces].any(1)], body.weights, place, torch.zeros_like(place))
@@ -32,17 +36,23 @@ def dress(body: BodyModel, vertices: Tensor) -> tuple[dict[str, Layer], Tensor]:
     loose = 0.007 + 0.013 * ramp(y, 0.25, 0.02) + 0.004 * ramp(_down_arm(body, place), 0.02, _SLEEVE)
     shirt = draped(bare, loose, blur=0.022, snug=ramp(_off_neck(place), 0.05, 0.0))
     shirt = subdivided(cut(shirt, _in_shirt(body, shirt.place)))
-    trousers = draped(bare, 0.006 + 0.016 * ramp(y, -0.3, -0.85), blur=0.018, snug=ramp(y, -0.1, 0.0))
-    trousers = subdivided(cut(trousers, _in_trousers(body, trousers.place)))
 
-    covered = (_in_shirt(body, place) > 0.03) | (_in_trousers(body, place) > 0.02) | (y < _CUFF - 0.02)
+    below_waist = (_in_trousers(body, place) > 0.02) & (y > (_THIGH if skirt else _CUFF))
+    covered = (_in_shirt(body, place) > 0.03) | below_waist | (y < _CUFF - 0.02)
     layers, sources = _uncovered(body, bare, covered)
     return layers | {
         "shirt": _creased(shirt, 0.0022 * ramp(shirt.place[:, 1], 0.36, 0.1), across=42, along=7),
-        "trousers": _creased(trousers, 0.002 * ramp(trousers.place[:, 1], -0.1, -0.45), across=14, along=36),
         **{f"{name}_shoe": _shoe(bare, side) for name, side in (("left", 1), ("right", -1))},
         **_hair(body, bare),
+        **({"skirt": skirt} if skirt else {"trousers": _trousers(body, bare)}),
     }, sources
+
+
+def _trousers(body: BodyModel, bare: Layer) -> Layer:
+    y = bare.place[:, 1]
+    cloth = draped(bare, 0.006 + 0.016 * ramp(y, -0.3, -0.85), blur=0.018, snug=ramp(y, -0.1, 0.0))
+    cloth = subdivided(cut(cloth, _in_trousers(body, cloth.place)))
+    return _creased(cloth, 0.002 * ramp(cloth.place[:, 1], -0.1, -0.45), across=14, along=36)
 
 
 def _down_arm(body: BodyModel, place: Tensor) -> Tensor:

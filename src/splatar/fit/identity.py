@@ -1,12 +1,13 @@
 """What sets one person's body apart from the model's mean."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from splatar.body.model import BodyModel
+from splatar.fit.skirt_mesh import SKIRT, with_skirt
 from splatar.formats.skeleton import JOINT, JOINT_COUNT, JOINT_NAMES, MIRRORED_JOINTS
 from splatar.formats.tensors import load_record, save_record
 
@@ -24,6 +25,8 @@ class Identity:
     joint_offsets: Tensor  # (55, 3) metres; each moves its joint with all that the joint carries
     face_offsets: Tensor  # (V, 3) metres
     clothing_offsets: Tensor  # (V, 3) metres, hair and shoes included
+    # Clothes with a surface of their own. Under `SKIRT` is the (R, N, 3) wall that `with_skirt` takes.
+    garments: dict[str, Tensor] = field(default_factory=dict)
 
     @staticmethod
     def mean(body: BodyModel) -> "Identity":
@@ -31,11 +34,20 @@ class Identity:
         return Identity(torch.zeros(len(body.shape_basis)), torch.zeros(JOINT_COUNT, 3), still, still)
 
     def applied(self, body: BodyModel) -> BodyModel:
-        """The body with this person as its template."""
+        """The body with this person as its template. A skirt adds vertices after the body's own."""
         vertices, joints = body.shaped(self.shape)
         vertex_shifts, joint_shifts = joint_offset_effects(body, self.joint_offsets)
         vertices = vertices + vertex_shifts + self.face_offsets + self.clothing_offsets
-        return replace(body, template=vertices, joints=joints + joint_shifts)
+        person = replace(body, template=vertices, joints=joints + joint_shifts)
+        return with_skirt(person, self.garments[SKIRT]) if SKIRT in self.garments else person
+
+    def dressed(self, offsets: Tensor) -> "Identity":
+        """With more clothing offsets, one for each vertex of the applied body."""
+        count = len(self.clothing_offsets)
+        garments = {
+            name: wall + offsets[count:][: wall.numel() // 3].view_as(wall) for name, wall in self.garments.items()
+        }
+        return replace(self, clothing_offsets=self.clothing_offsets + offsets[:count], garments=garments)
 
     def save(self, path: Path) -> None:
         save_record(self, path, "identity", _VERSION)

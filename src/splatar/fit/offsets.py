@@ -11,8 +11,9 @@ from splatar.body.model import BodyModel
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.landmarks import cauchy, face_set
-from splatar.fit.outline import Silhouette, interior
+from splatar.fit.outline import interior
 from splatar.fit.problem import in_chunks
+from splatar.fit.skirt_mesh import outer_silhouette
 from splatar.formats.motion import Pose
 from splatar.geometry.meshes import laplacian, loose_parts, vertex_areas
 
@@ -69,7 +70,7 @@ def clothing_offsets(figure: Figure, evidence: Evidence, poses: Pose, *, rounds:
     offsets = torch.zeros_like(body.template)
     for _ in range(rounds):
         dressed = Figure.of(body.displaced(offsets))
-        silhouette = Silhouette.of(dressed.body, clothed=True)
+        silhouette = outer_silhouette(dressed.body)
         pulls, support = torch.zeros_like(offsets), torch.zeros(len(offsets))
         for posed, seen in in_chunks(dressed, evidence, poses):
             match = silhouette.match(posed, seen)

@@ -13,11 +13,14 @@ from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import BODY_JOINTS, FACE_JOINTS, Freedom
 from splatar.fit.identity import Identity, joint_offset_modes
-from splatar.fit.initial import interpolate_poses, place_rigidly, turn_wrist
+from splatar.fit.initial import aim_arm, interpolate_poses, place_rigidly, turn_wrist
 from splatar.fit.landmarks import body_sets, face_set, group_indices
+from splatar.fit.lens import refine_lens
 from splatar.fit.offsets import clothing_offsets, face_offsets, landmark_misses, offsets_to_face
 from splatar.fit.outline import Silhouette, interior
 from splatar.fit.problem import SharedUnknowns, fit_identity, fit_poses, zoomed
+from splatar.fit.skirt import find_skirt, without_skirt_outline
+from splatar.fit.skirt_mesh import SKIRT, outer_silhouette
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
@@ -44,7 +47,7 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
     """Fit everything. `steps` is the length of each phase."""
     if not (evidence.confidence[:, _TRUNK] > 0).sum(1).ge(2).any():
         raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
-    with tqdm(total=6, desc="Fitting the body", unit="phase") as progress:
+    with tqdm(total=6 + fit_focal, desc="Fitting the body", unit="phase") as progress:
         identity = _fit_face_identity(body, evidence, steps)
         figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)
         poses = with_expressions(figure, evidence, place_rigidly(figure, evidence, torch.tensor(_TRUNK)), steps)
@@ -56,25 +59,51 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
         keys, terms = _spread_views(evidence.confidence, _KEY_VIEWS), body_sets(figure)
         unknowns = SharedUnknowns(_proportions(body), joint_offset_modes(), ~interior(body), height, fit_focal)
         bare = [*terms, Silhouette.of(figure.body, clothed=False)]
-        identity, zoom = fit_identity(
-            body, identity, evidence.select(keys), poses[keys], bare, freedom, _annealed(6, 2 * steps), unknowns
-        )
-        shaped = identity.applied(body)
-        identity = replace(identity, face_offsets=identity.face_offsets + offsets_to_face(shaped, figure.body.template))
-        poses, cameras = zoomed(poses, evidence.cameras, zoom)
-        figure, evidence = Figure.of(identity.applied(body)), replace(evidence, cameras=cameras)
+
+        def fit_bare(seen: Evidence) -> Registration:
+            shaped, zoom = fit_identity(
+                body, identity, seen.select(keys), poses[keys], bare, freedom, _annealed(6, 2 * steps), unknowns
+            )
+            own_face = offsets_to_face(shaped.applied(body), figure.body.template)
+            shaped = replace(shaped, face_offsets=shaped.face_offsets + own_face)
+            moved, cameras = zoomed(poses, seen.cameras, zoom)
+            person, seen = Figure.of(shaped.applied(body)), replace(seen, cameras=cameras)
+            return Registration(shaped, fit_poses(person, seen, moved, bare, freedom, _annealed(6, steps)), zoom)
+
+        found = fit_bare(evidence)
         progress.update()
 
-        poses = fit_poses(figure, evidence, poses, bare, freedom, _annealed(6, steps))
+        found = _in_skirt(body, found, evidence)
+        if found.identity.garments:
+            # The skirt's outline has thickened the legs and pulled them apart.
+            legs = without_skirt_outline(found.identity.applied(body), _through(evidence, found.zoom), found.poses)
+            found = _in_skirt(body, fit_bare(replace(evidence, outward=legs.outward)), evidence)
         progress.update()
 
-        undressed, some = figure, _spread_views(evidence.confidence, _OUTLINE_VIEWS)
-        for _ in range(2):
-            clothes = clothing_offsets(undressed, evidence.select(some), poses[some], rounds=3)
-            figure = calibrated(undressed.body.displaced(clothes), evidence, poses)
+        evidence, poses = _through(evidence, found.zoom), found.poses
+        undressed, some = Figure.of(found.identity.applied(body)), _spread_views(evidence.confidence, _OUTLINE_VIEWS)
+        zoom = found.zoom
+        for refocus in (True, True, False) if fit_focal else (False, False):
+            dressed = found.identity.dressed(clothing_offsets(undressed, evidence.select(some), poses[some], rounds=2))
+            if refocus:
+                tolerances = [TOLERANCE] * steps
+                factor = refine_lens(dressed.applied(body), evidence.select(keys), poses[keys], freedom, tolerances)
+                poses, evidence, zoom = zoomed(poses, evidence.cameras, factor)[0], _through(evidence, factor), zoom * factor
+            figure = calibrated(dressed.applied(body), evidence, poses)
             poses = refine_poses(figure, evidence, poses, freedom, (steps + 1) // 2)
             progress.update()
-    return Registration(replace(identity, clothing_offsets=clothes), poses, zoom)
+    return Registration(dressed, poses, zoom)
+
+
+def _through(evidence: Evidence, zoom: float) -> Evidence:
+    return replace(evidence, cameras=evidence.cameras.zoomed(zoom))
+
+
+def _in_skirt(body: BodyModel, bare: Registration, evidence: Evidence) -> Registration:
+    """`bare` in a plain skirt, if the outlines show one."""
+    some = _spread_views(evidence.confidence, _OUTLINE_VIEWS)
+    wall = find_skirt(bare.identity.applied(body), _through(evidence, bare.zoom).select(some), bare.poses[some])
+    return bare if wall is None else replace(bare, identity=replace(bare.identity, garments={SKIRT: wall}))
 
 
 def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose, freedom: Freedom, steps: int) -> Pose:
@@ -82,28 +111,18 @@ def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose,
     poses = interpolate_poses(known_poses, evidence.times[known], evidence.times)
     if known.all():
         return known_poses
-    near = _near_gaps(known)
+    near = near_gaps(known)
     seen, pinned, start = evidence.select(near), known[near], poses[near]
     placed = place_rigidly(figure, evidence, torch.tensor(_TRUNK))[near]
     start.rotations[~pinned, 0], start.translation[~pinned] = placed.rotations[~pinned, 0], placed.translation[~pinned]
     start = with_expressions(figure, seen, start, steps, pinned)
-    found = refine_poses(figure, seen, _rough_poses(figure, seen, start, freedom, steps, pinned), freedom, steps, pinned)
+    found = refine_poses(
+        figure, seen, _rough_poses(figure, seen, start, freedom, steps, pinned), freedom, steps, pinned
+    )
     return poses.replaced(near, found).replaced(known, known_poses)
 
 
-def refit_held_out(body: BodyModel, evidence: Evidence, known: Tensor, poses: Pose) -> Pose:
-    """Fit the views that are not `known` to their landmarks and masks again, now with a trained avatar's `body`.
-
-    The known views teach it where the detector and the masks see this person.
-    """
-    some = known.nonzero()[_spread_views(evidence.confidence[known], _OUTLINE_VIEWS), 0]
-    seen, near = evidence.select(some), _near_gaps(known)
-    outlined = body.displaced(clothing_offsets(Figure.of(body), seen, poses[some], rounds=1))
-    figure, freedom = calibrated(outlined, seen, poses[some]), shown_freedom(body, evidence.select(known))
-    return poses.replaced(near, refine_poses(figure, evidence.select(near), poses[near], freedom, 4, known[near]))
-
-
-def _near_gaps(known: Tensor) -> Tensor:
+def near_gaps(known: Tensor) -> Tensor:
     """The views that are not known, and the two either side of them, which alone bear on them."""
     return torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
 
@@ -119,7 +138,8 @@ def refine_poses(
     figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
 ) -> Pose:
     """Fit a clothed figure to landmarks and outlines."""
-    terms = [*body_sets(figure), Silhouette.of(figure.body, clothed=True)]
+    terms = [*body_sets(figure), outer_silhouette(figure.body)]
+    evidence = without_skirt_outline(figure.body, evidence, poses)
     return fit_poses(figure, evidence, poses, terms, freedom, _annealed(3, steps), pinned)
 
 
@@ -160,7 +180,9 @@ def _face_freedom(body: BodyModel) -> Freedom:
     """The head rides on a rigid body, whose placement needs no smoothing: it is thrown away."""
     freedom = Freedom.of(body.rig, ("pelvis", *FACE_JOINTS), expressions=True)
     rigid = (freedom.joints == JOINT["pelvis"]).nonzero()[:, 0]
-    return replace(freedom, wander=freedom.wander.index_fill(0, rigid, 10))
+    return replace(
+        freedom, wander=freedom.wander.index_fill(0, rigid, 10), agility=freedom.agility.index_fill(0, rigid, 100)
+    )
 
 
 def _fit_faces(figure: Figure, evidence: Evidence, steps: int) -> Pose:
@@ -190,11 +212,16 @@ def _rough_poses(
 ) -> Pose:
     """From landmarks alone: the limbs first, then the hands and the head."""
     terms = body_sets(figure)
-    limbs = Freedom.of(figure.body.rig, {JOINT_NAMES[j] for j in freedom.joints[freedom.joints < 20]}, expressions=False)
+    limbs = Freedom.of(
+        figure.body.rig, {JOINT_NAMES[j] for j in freedom.joints[freedom.joints < 20]}, expressions=False
+    )
+    for side in SIDES:
+        if JOINT[f"{side}_elbow"] in freedom.joints:
+            poses = aim_arm(figure, evidence, poses, side, pinned)
     poses = fit_poses(figure, evidence, poses, terms[:1], limbs, _annealed(50, steps), pinned)
     for side in SIDES:
         if JOINT[f"{side}_wrist"] in freedom.joints:
-            poses = turn_wrist(figure, evidence, poses, side, group_indices(f"{side}_hand"), pinned)
+            poses = turn_wrist(figure, evidence, poses, side, pinned)
     return fit_poses(figure, evidence, poses, terms, freedom, _annealed(20, steps), pinned)
 
 

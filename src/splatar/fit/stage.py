@@ -12,9 +12,9 @@ from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import BODY_JOINTS
 from splatar.fit.identity import IDENTITY_FILE
-from splatar.fit.outline import Silhouette
 from splatar.fit.problem import in_chunks
 from splatar.fit.registration import calibrated, follow, register, shown_freedom
+from splatar.fit.skirt_mesh import hem_height, outer_silhouette
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary, ViewFit
 from splatar.fit.upright import moved_to, upright_world
 from splatar.formats.atomic import atomic_folder
@@ -52,6 +52,7 @@ def fit_body(
     summary = FitSummary(
         focal_length=float(evidence.cameras.K[0, 0, 0]),
         height=float(bare[:, 1].max() - bare[:, 1].min()),
+        skirt_hem=hem_height(figure.body),
         resting_joints=tuple(name for name in BODY_JOINTS if JOINT[name] not in freedom.joints),
         views=tuple(
             ViewFit(frame=view.frame, landmark_error=landmark, outline_error=outline)
@@ -60,7 +61,9 @@ def fit_body(
     )
     world = torch.eye(4) if given.calibrated else upright_world(figure, seen, found.poses)
     poses, path = moved_to(world, poses, evidence.cameras)
-    motion = Motion(poses, torch.tensor([view.frame for view in views]), footage.capture.fps, model.rig.expression_names)
+    motion = Motion(
+        poses, torch.tensor([view.frame for view in views]), footage.capture.fps, model.rig.expression_names
+    )
     with atomic_folder(out) as folder:
         found.identity.save(folder / IDENTITY_FILE)
         motion.save(folder / MOTION_FILE)
@@ -72,7 +75,8 @@ def _view_errors(figure: Figure, evidence: Evidence, poses: Pose) -> list[tuple[
     def medians(metres: Tensor, measured: Tensor) -> list[float | None]:
         return [float(row[kept].median()) if kept.any() else None for row, kept in zip(metres, measured, strict=True)]
 
-    silhouette, errors = Silhouette.of(figure.body, clothed=True), []
+    silhouette = outer_silhouette(figure.body)
+    errors: list[tuple[float | None, float | None]] = []
     for posed, seen in in_chunks(figure, evidence, poses):
         misses, local = seen.misses(posed.locate(torch.arange(figure.first_landmark, len(figure.points))), seen.points)
         match = silhouette.match(posed, seen)
