@@ -28,7 +28,6 @@ from splatar.render.threads import kernel, start_threads
 
 _BACK_FACE = -0.35  # splats on surface that faces further away than this cosine are hidden by the body itself
 _INCLUDES = (algebra, lanes, layout, machine, memory)
-import os; AA = os.environ.get('AA','0')=='1'
 _OPACITY = algebra.OPACITY
 
 
@@ -39,7 +38,7 @@ class PlacedSplats(NamedTuple):
     colors: Tensor  # (M, 3)
 
     def draw(self, camera: Camera) -> tuple[Tensor, Tensor]:
-        return rasterize_axes(*self, camera.viewmat, camera.K, camera.width, camera.height, antialias=AA)
+        return rasterize_axes(*self, camera.viewmat, camera.K, camera.width, camera.height, antialias=True)
 
 
 @dataclass(frozen=True)

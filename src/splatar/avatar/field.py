@@ -15,6 +15,7 @@ from splatar.avatar.model import Avatar
 from splatar.avatar.rows import FACING
 from splatar.avatar.surface import SHADING_TERMS, SurfaceFrames
 from splatar.body.model import BodyModel
+from splatar.body.parts import interior
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import Camera
 from splatar.geometry.meshes import smooth_patches
@@ -39,7 +40,7 @@ class DirectField(nn.Module):
         self.body, self.layout, self.key_poses, self.units = body, layout, key_poses, units
         self.vertex_modes, self.joint_modes = shape_modes
         spacing = torch.where(body.regions["face"], _FACE_PATCH_SPACING, _PATCH_SPACING)
-        self.patch_weights = smooth_patches(body.template, body.faces, spacing)
+        self.patch_weights = smooth_patches(body.template, body.faces, spacing, interior(body))
         self.from_patches = SparseMap(self.patch_weights)
         self.patch_units = units.amax(0)
         self.corrective_units = part_influence(body, self.patch_weights)[..., None] * self.patch_units[:4]
@@ -88,5 +89,6 @@ class DirectField(nn.Module):
         return Avatar(body, self.layout.binding, rows, shading.contiguous(), correctives, filmed)
 
     def _shaped(self, offsets: Tensor) -> tuple[Tensor, Tensor]:
-        shaped = self.body.template + torch.tensordot(self.shape[: len(self.vertex_modes)], self.vertex_modes, 1)
-        return shaped + offsets, self.body.joints + torch.tensordot(self.shape, self.joint_modes, 1)
+        moved = self.body.displaced(offsets)
+        template = moved.template + torch.tensordot(self.shape[: len(self.vertex_modes)], self.vertex_modes, 1)
+        return template, moved.joints + torch.tensordot(self.shape, self.joint_modes, 1)

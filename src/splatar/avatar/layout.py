@@ -11,6 +11,7 @@ from torch import Tensor
 from splatar.avatar.binding import Binding
 from splatar.avatar.rows import AXES, OFFSET, OPACITY, WIDTH
 from splatar.body.model import BodyModel
+from splatar.body.parts import by_part
 from splatar.geometry.meshes import adjacency, row_normalized, vertex_normals
 from splatar.geometry.subdivision import Subdivision, subdivide
 
@@ -40,7 +41,10 @@ def lay_out_splats(body: BodyModel, spacing: Tensor, max_splats: int) -> SplatLa
         if count <= max(max_splats, len(layers) * len(vertices)):
             break
         longest = longest * max(1.03, (count / max_splats) ** 0.5)
-    parts = [_layer(body, layer, *style) for layer, style in zip(layers, ((_WIDTH, 0), (_UNDERLAY_WIDTH, _UNDERLAY_DEPTH)))]
+    # Splats are sorted by their centres, so an eyeball must lie well behind the lid that slides over it.
+    sunk = by_part(body, 0, {"eyes": 0.0015, "eye_cavity": 0.001})
+    deepest = by_part(body, 0.02, {"head": 0.004, "face": 0.003, "hands": 0.002, "ears": 0.001, "lids": 0.0003, "interior": 0.0003})
+    parts = [_layer(body, layers[0], _WIDTH, sunk, 0 * deepest), _layer(body, layers[1], _UNDERLAY_WIDTH, sunk, deepest)]
     corners, barycentric, rows, sizes = (torch.cat(tensors) for tensors in zip(*(part[:4] for part in parts), strict=True))
     neighbours = sparse.block_diag([part[4] for part in parts], format="csr")
     # Splats of one vertex lie together in memory, as they do in the image.
@@ -50,9 +54,9 @@ def lay_out_splats(body: BodyModel, spacing: Tensor, max_splats: int) -> SplatLa
 
 
 def _layer(
-    body: BodyModel, mesh: Subdivision, width: float, depth: float
+    body: BodyModel, mesh: Subdivision, width: float, sunk: Tensor, deepest: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, sparse.csr_array]:
-    """Discs shaped like each vertex's ring of neighbours, sunk by `depth` times their size."""
+    """Discs shaped like each vertex's ring of neighbours, (V,) metres `sunk`, and by their own size up to `deepest`."""
     matrix = mesh.interpolation
     entries = matrix.indptr[:-1, None] + np.arange(3)
     present = entries < matrix.indptr[1:, None]
@@ -70,5 +74,6 @@ def _layer(
 
     rows, sizes = torch.zeros(len(points), WIDTH), variance.sqrt().float()
     normals = torch.from_numpy(matrix @ vertex_normals(body.template, body.faces).numpy())
-    rows[:, OFFSET], rows[:, OPACITY], rows[:, AXES] = -depth * sizes[:, None] * normals, 1, axes.flatten(1)
+    depths = sunk[corners[:, 0]] + (_UNDERLAY_DEPTH * sizes).minimum(deepest[corners[:, 0]])
+    rows[:, OFFSET], rows[:, OPACITY], rows[:, AXES] = -depths[:, None] * normals, 1, axes.flatten(1)
     return corners, barycentric, rows, sizes, neighbours

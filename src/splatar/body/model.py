@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.body.rig import Rig, skin
 from splatar.formats.motion import Pose
+from splatar.formats.skeleton import JOINT
 from splatar.formats.tensors import load_record, save_record
 
 BODY_VERSION = 1
@@ -52,7 +54,10 @@ class BodyModel:
         )
 
     def displaced(self, offsets: Tensor) -> "BodyModel":
-        return replace(self, template=self.template + offsets)
+        """With (V, 3) offsets on the template. The eye joints go with the eyeballs, which must turn on the spot."""
+        eyes = torch.tensor([JOINT["left_eye"], JOINT["right_eye"]])
+        shifts = F.normalize(self.weights[:, eyes].T, p=1) @ offsets
+        return replace(self, template=self.template + offsets, joints=self.joints.index_add(0, eyes, shifts))
 
     def posed(self, vertices: Tensor, joints: Tensor, pose: Pose) -> Tensor:
         """(..., V, 3) for bind-pose `vertices` and `joints`."""

@@ -71,6 +71,7 @@ def demo(
     config: Config = None,
     overrides: Overrides = None,
     cores: Cores = None,
+    skirt: Annotated[bool, Option("--skirt", help="Dress the person in a skirt instead of trousers.")] = False,
 ) -> None:
     """Film a generated person, and make their avatar.
 
@@ -84,14 +85,14 @@ def demo(
 
     layer = {"preset": "preview"} | gather(preset, config, overrides or ())
     resolve(layer)  # A mistake should not wait for the video.
-    raise Exit(launch(Plan([demo_subject(cores or available_cores())], layer, out), cores=cores))
+    raise Exit(launch(Plan([demo_subject(cores or available_cores(), skirt=skirt)], layer, out), cores=cores))
 
 
 @app.command(hidden=True)
-def demo_video(cores: Annotated[int, Option()]) -> None:
+def demo_video(cores: Annotated[int, Option()], skirt: bool = False) -> None:
     from splatar.cli.demo import cache_video
 
-    cache_video(cores)
+    cache_video(cores, skirt=skirt)
 
 
 for _stage in STAGES.values():

@@ -1,5 +1,6 @@
 """The evaluation stage: held-out frames, drawn and scored under each protocol."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +13,15 @@ from splatar.capture.footage import Footage
 from splatar.capture.splits import spread
 from splatar.errors import SplatarError
 from splatar.evaluate.metrics import mean_scores, score
+from splatar.evaluate.protocols import HeldOut
 from splatar.evaluate.scores import METRICS_FILE, PROTOCOLS, Metrics, ProtocolScores, Scores
 from splatar.fit.evidence import Evidence
-from splatar.fit.registration import calibrated, refit_held_out, shown_freedom
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.cameras import Cameras
 from splatar.formats.images import write_image
-from splatar.formats.motion import Motion
+from splatar.formats.motion import Motion, Pose
 from splatar.geometry.cameras import CameraPath
 from splatar.settings.sections import EvalSettings
-from splatar.train.alignment import align
-from splatar.train.targets import Target
 
 _DEFAULT_COUNT = 12
 
@@ -38,29 +37,32 @@ def evaluate_avatar(
     with atomic_folder(out) as folder:
         for name in PROTOCOLS:
             (folder / name).mkdir()
-        if views:
-            evidence = Evidence.gather(footage, path, list(range(len(poses))))
-            known = torch.tensor([not view.held_out for view in footage.capture.views])
-            figure = calibrated(model.body, evidence.select(known), poses[known])
-            freedom = shown_freedom(model.body, evidence.select(known), face=True)
-            poses = refit_held_out(model.body, evidence, known, poses)
-        shrinks = [4 if share < 0.15 else 2 if share < 0.45 else 1 for share in np.arange(eval.steps) / eval.steps]
-        for view in tqdm(views, desc="Evaluating", unit="frame"):
-            strict, source = poses[[view]], footage.capture.views[view]
-            target = {view: Target.cut_out(footage, view, path[view])}
-            fitted = align(model, figure, evidence.select(slice(view, view + 1)), target, strict, freedom, shrinks)
-            photo, mask = footage.image(view), footage.mask(view)
-            for name, pose in (("strict", strict), ("fitted", fitted)):
-                image, alpha = model.render(pose[0], path[view])
-                write_image(folder / name / source.png_name, straight_rgba(image, alpha))
-                if (mask > 127).any():
-                    scores[name][source.frame] = score(image.numpy(), alpha.numpy(), photo, mask)
+        for view, name, pose in _protocol_poses(model, footage, path, poses, views, eval.steps):
+            source, mask = footage.capture.views[view], footage.mask(view)
+            image, alpha = model.render(pose, path[view])
+            write_image(folder / name / source.png_name, straight_rgba(image, alpha))
+            if (mask > 127).any():
+                scores[name][source.frame] = score(image.numpy(), alpha.numpy(), footage.image(view), mask)
         protocols = {
             name: ProtocolScores(description=PROTOCOLS[name], mean=mean_scores([*rows.values()]), frames=rows)
             for name, rows in scores.items()
             if rows
         }
         Metrics(protocols=protocols).save(folder / METRICS_FILE)
+
+
+def _protocol_poses(
+    avatar: Avatar, footage: Footage, path: CameraPath, poses: Pose, views: list[int], steps: int
+) -> Iterator[tuple[int, str, Pose]]:
+    if not views:
+        return
+    with tqdm(total=2 * len(views), desc="Evaluating", unit="pose") as progress:
+        held_out = HeldOut.of(avatar, footage, Evidence.gather(footage, path, list(range(len(poses)))), poses)
+        strict = held_out.strict(max(steps // 4, 1))
+        for view in views:
+            yield view, "strict", strict[view]
+            yield view, "fitted", held_out.fitted(view, strict[view], steps)
+            progress.update(2)
 
 
 def straight_rgba(image: Tensor, alpha: Tensor) -> np.ndarray:

@@ -4,7 +4,7 @@ A pose's values are its 165 rotation components, its 3 translation components, t
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -41,6 +41,9 @@ _HABITS = {
     "thumb": ((0.4, 0.4, 0.3), 0.4),
     "finger": ((0.15, 0.15, 0.7), 0.5),
 }
+_RESPONSE = 0.15  # seconds in which a velocity usually changes
+_FEWEST_EXAMPLES = 10
+NOV = 0.02
 _LONG_FINGERS = ("index", "middle", "ring", "pinky")
 _TRANSLATION = (100, 0.2)  # metres
 _EXPRESSION = (0.25, 0.6)
@@ -57,6 +60,7 @@ class Freedom:
     precision: Tensor  # (D, D) of the distance from rest; it also ties joints that move together
     limits: Tensor  # (2, D)
     wander: Tensor  # (D,) the usual change in a second
+    agility: Tensor  # (D,) likewise, of the velocity
 
     @staticmethod
     def of(rig: Rig, joints: Iterable[str], *, expressions: bool) -> "Freedom":
@@ -75,7 +79,22 @@ class Freedom:
         values = (free & (limits[1] - limits[0] > 0.01)).nonzero()[:, 0]
         precision = torch.diag(spreads**-2) + _ties(rig)
         rest = flatten(rig.at_rest())
-        return Freedom(values, rest[values], precision[values][:, values], limits[:, values], wander[values])
+        wander = wander[values]
+        return Freedom(values, rest[values], precision[values][:, values], limits[:, values], wander, wander / _RESPONSE)
+
+    def learnt_from(self, poses: Pose, times: Tensor) -> "Freedom":
+        """Expect what this person did in these poses, more than what people do in general."""
+        if len(poses) < _FEWEST_EXAMPLES:
+            return self
+        values, jointed = self.read(poses), self.precision.diagonal() > 0.01  # the root goes anywhere
+        deviations = (values - values.mean(0)) * jointed
+        usual = self.precision.double().inverse() * torch.where(jointed, NOV, 1.0)
+        precision = (2 * deviations.T @ deviations / len(poses) + usual).inverse().float()
+        gaps = times.diff()[:, None]
+        velocities = self.difference(poses[1:], poses[:-1]) / gaps
+        wander = (velocities.square().mean(0)).sqrt().maximum(0.1 * self.wander)
+        agility = (velocities.diff(dim=0).square() / gaps[1:]).mean(0).sqrt().maximum(0.05 * self.agility)
+        return replace(self, rest=values.mean(0), precision=precision, wander=wander, agility=agility)
 
     @cached_property
     def skeletal(self) -> Tensor:

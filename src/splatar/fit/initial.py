@@ -1,5 +1,7 @@
 """First poses, for the solver to start from."""
 
+from dataclasses import replace
+
 import numpy as np
 import roma
 import torch
@@ -7,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.fit.evidence import Evidence
-from splatar.fit.figure import Figure
+from splatar.fit.figure import Figure, PosedFigure
+from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 
@@ -48,20 +51,45 @@ def place_rigidly(figure: Figure, evidence: Evidence, landmarks: Tensor) -> Pose
     return interpolate_poses(poses, seen.times, evidence.times)
 
 
-def turn_wrist(figure: Figure, evidence: Evidence, poses: Pose, side: str, hand: Tensor, pinned: Tensor | None) -> Pose:
+def aim_arm(figure: Figure, evidence: Evidence, poses: Pose, side: str, pinned: Tensor | None) -> Pose:
+    """Bend an arm as guessed, then swing it there: from rest, the solver can settle on an elbow bent backwards."""
+    marks = torch.tensor([LANDMARK[f"{side}_{name}"] for name in ("shoulder", "elbow", "wrist")])
+    shown = (evidence.confidence[:, marks] > 0.3).all(1)
+    if not shown.any():
+        return poses
+    seen, aimed, shoulder, elbow = evidence.select(shown), poses[shown], JOINT[f"{side}_shoulder"], JOINT[f"{side}_elbow"]
+    wanted = F.normalize(seen.cameras.to_world(seen.guesses[:, marks]).diff(dim=1), dim=-1)
+    hinge = torch.tensor([0, -1 if side == "left" else 1, 0])
+    aimed.rotations[:, elbow] = wanted.prod(1).sum(-1, keepdim=True).clamp(-1, 1).acos() * hinge
+    posed = figure.posed(aimed)
+    bones = F.normalize(posed.locate(figure.first_landmark + marks).diff(dim=1), dim=-1)
+    turns = roma.special_procrustes(wanted.mT @ bones + 0.1 * torch.eye(3))  # a straight arm keeps its twist
+    aimed.rotations[:, shoulder] = _turned(posed, shoulder, turns)
+    return _with_joints(poses, interpolate_poses(aimed, seen.times, evidence.times), [shoulder, elbow], pinned)
+
+
+def turn_wrist(figure: Figure, evidence: Evidence, poses: Pose, side: str, pinned: Tensor | None) -> Pose:
     """Turn a wrist so that the palm matches its guess: from rest, the solver can settle on the mirror image."""
-    palm = hand[[0, 1, 5, 9, 13, 17]]
+    palm = torch.tensor([LANDMARK[f"{side}_hand_{index}"] for index in (0, 1, 5, 9, 13, 17)])
     shown = (evidence.confidence[:, palm] > 0).all(1)
     if not shown.any():
         return poses
     seen, posed, wrist = evidence.select(shown), figure.posed(poses[shown]), JOINT[f"{side}_wrist"]
     guesses = seen.cameras.to_world(seen.guesses[:, palm])
     turns, _ = roma.rigid_points_registration(posed.locate(figure.first_landmark + palm), guesses)
-    forearm = posed.orientations[:, figure.body.rig.parents[wrist]]
-    turned = roma.rotmat_to_rotvec(forearm.mT @ turns @ posed.orientations[:, wrist])
-    posed.poses.rotations[:, wrist] = turned.clamp(*figure.body.rig.pose_limits[:, wrist])
+    posed.poses.rotations[:, wrist] = _turned(posed, wrist, turns)
+    return _with_joints(poses, interpolate_poses(posed.poses, seen.times, evidence.times), [wrist], pinned)
+
+
+def _turned(posed: PosedFigure, joint: int, turns: Tensor) -> Tensor:
+    """The joint's (T, 3) rotations after (T, 3, 3) `turns` about the world's axes, within its limits."""
+    rig = posed.figure.body.rig
+    local = posed.orientations[:, rig.parents[joint]].mT @ turns @ posed.orientations[:, joint]
+    return roma.rotmat_to_rotvec(local).clamp(*rig.pose_limits[:, joint])
+
+
+def _with_joints(poses: Pose, source: Pose, joints: list[int], pinned: Tensor | None) -> Pose:
     rotations = poses.rotations.clone()
-    rotations[:, wrist] = interpolate_poses(posed.poses, seen.times, evidence.times).rotations[:, wrist]
-    if pinned is not None:
-        rotations[pinned] = poses.rotations[pinned]
-    return Pose(rotations, poses.translation, poses.expression)
+    rotations[:, joints] = source.rotations[:, joints]
+    changed = replace(poses, rotations=rotations)
+    return changed if pinned is None else changed.replaced(pinned, poses[pinned])

@@ -32,6 +32,10 @@ class LandmarkSet:
     depth_noise: float  # metres
     depth_stride: int = 1  # neighbours' depths repeat each other
 
+    def loosened(self, across: float, depth: float) -> "LandmarkSet":
+        """With these factors on the noise."""
+        return replace(self, noise=across * self.noise, depth_noise=depth * self.depth_noise)
+
     def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]:
         """Image and depth errors; those beyond about `tolerance` standard deviations count less."""
         anchors = self.indices + posed.figure.first_landmark

@@ -8,6 +8,7 @@ from numba import prange
 from torch import Tensor
 
 from splatar.body.model import BodyModel
+from splatar.body.parts import interior
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Errors, PosedFigure
 from splatar.fit.landmarks import cauchy, image_errors
@@ -73,14 +74,6 @@ class Silhouette:
         weights *= torch.where(match.overhang < 0, self.slack[match.anchors], 1)
         errors = image_errors(match.anchors, match.positions, evidence.outward, match.overhang, evidence.cameras)
         return [errors.weighted(weights)]
-
-
-def interior(body: BodyModel) -> Tensor:
-    """(V,) the vertices inside the eyelids and the lips."""
-    return torch.stack([body.regions[name] for name in INTERIOR_REGIONS]).any(0)
-
-
-INTERIOR_REGIONS = ("eyes", "eye_cavity", "mouth_cavity", "teeth", "gums", "tongue")
 
 
 @kernel

@@ -21,7 +21,7 @@ from splatar.geometry.cameras import CameraPath
 _CHUNK = 8  # views linearised at once: their Jacobians stay in the processor's cache
 # Views of one video repeat each other's systematic errors, so together they count as only this many.
 _INDEPENDENT_VIEWS = 8
-_FOCAL_SPREAD = 0.25  # of its logarithm
+_FOCAL_SPREAD = 0.5  # of its logarithm
 _HEIGHT_NOISE = 0.001  # metres
 
 

@@ -19,7 +19,7 @@ from splatar.formats.motion import Pose
 
 _LIMIT_PRECISION = 0.02**-2
 _PINNED_PRECISION = 1e12
-_RESPONSE = 0.15  # seconds in which a joint's velocity usually changes
+_DAMPING = 1.0
 _LONGEST_STEP = 0.5  # radians, metres or expression weights
 _blas_pools = cache(ThreadpoolController)
 
@@ -68,7 +68,7 @@ def solve_sequence(
     count, size = len(poses), len(freedom.values)
     hessians, gradients = equations.hessians, equations.gradients.double()
     bands, smoothing = _smoothness(freedom, poses, times)
-    bands[0] += (pinned[:, None] * _PINNED_PRECISION) + 0.05 / freedom.wander**2
+    bands[0] += (pinned[:, None] * _PINNED_PRECISION) + _DAMPING
 
     # LAPACK's lower banded form, transposed: entry [t, i, k] is the matrix's k-th below the diagonal in column (t, i).
     banded = torch.zeros(count, size, 2 * size + 1, dtype=torch.float64)
@@ -109,7 +109,7 @@ def _smoothness(freedom: Freedom, poses: Pose, times: Tensor) -> tuple[Tensor, T
     bends = F.pad(slopes[:, 1:], (0, 0, 0, 0, 1, 0)) - F.pad(slopes[:, :-1], (0, 0, 0, 0, 0, 1))
     for stencil, change, variance in (
         (slopes, velocities, freedom.wander**2 / gaps),
-        (bends, velocities.diff(dim=0), (freedom.wander / _RESPONSE) ** 2 * (gaps[1:] + gaps[:-1]) / 2),
+        (bends, velocities.diff(dim=0), freedom.agility**2 * (gaps[1:] + gaps[:-1]) / 2),
     ):
         # Huber-like: a quick movement that the evidence demands costs linearly.
         weights = 1 / (variance * (1 + change**2 / variance).sqrt())

@@ -58,17 +58,18 @@ def loose_parts(vertices: Tensor, faces: Tensor) -> tuple[np.ndarray, np.ndarray
     return np.flatnonzero(~main), parts[~main], nearest
 
 
-def smooth_patches(vertices: Tensor, faces: Tensor, spacing: Tensor) -> sparse.csr_array:
+def smooth_patches(vertices: Tensor, faces: Tensor, spacing: Tensor, followers: Tensor) -> sparse.csr_array:
     """(V, P) overlapping weights, summing to one at each vertex, of patches about (V,) `spacing` apart on the surface.
 
-    Loose parts, such as eyes and teeth, share the weights of the surface beside them.
+    The (V,) `followers`, such as eyes and teeth, share the weights of the nearest other vertex.
     """
-    loose, _, nearest = loose_parts(vertices, faces)
+    covered = followers.numpy().copy()
+    loose = np.flatnonzero(covered)
+    nearest = np.flatnonzero(~covered)[KDTree(vertices[~followers]).query(vertices[followers])[1]]
     graph = adjacency(faces.numpy(), len(vertices)).tocoo()
     lengths = (vertices[graph.row] - vertices[graph.col]).norm(dim=-1).clamp(min=1e-6)
     graph.data = (2 * lengths / (spacing[graph.row] + spacing[graph.col])).double().numpy()
     graph, rows = graph.tocsr(), []
-    covered = np.isin(np.arange(len(vertices)), loose)
     while not covered.all():
         distances = dijkstra(graph, indices=covered.argmin(), limit=1.6)
         covered |= distances < 1

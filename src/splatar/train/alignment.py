@@ -4,7 +4,7 @@ Each small cell of the image says, by Lucas and Kanade's linearisation, how far 
 render to match the photo. A few Gauss-Newton steps on that do what hundreds of gradient steps on the pose would.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Errors, Figure, PosedFigure
 from splatar.fit.freedom import Freedom
 from splatar.fit.landmarks import body_sets, face_set, image_errors
-from splatar.fit.problem import fit_poses
+from splatar.fit.problem import Term, fit_poses
 from splatar.fit.registration import TOLERANCE
 from splatar.formats.motion import Pose
 from splatar.render.cpu.machine import inline
@@ -26,7 +26,7 @@ from splatar.render.threads import kernel
 from splatar.train.targets import Target
 
 _CELL = 8  # pixels a side
-_CELLS_KEPT = 1200
+_CELLS_KEPT = int(X('CK', 1200))
 _ALPHA_GAIN = X("AG", 0.5)  # the outline counts like an edge of this contrast
 _COLOR_NOISE = X("CN", 0.02)
 _PIXELS_PER_SAMPLE = X("PPS", 8)  # neighbouring pixels' errors repeat each other
@@ -36,8 +36,9 @@ _SLIDE_NOISE = X("SN", 0.7)  # pixels: cloth moves, so no cell knows its place b
 @dataclass(frozen=True)
 class PhotoTerm:
     avatar: Avatar
-    targets: Mapping[int, Target]  # by view
+    target: Callable[[int], Target]  # of a view
     shrink: int  # smaller pictures align larger errors
+    colors: bool  # if not, only the mask is compared
 
     def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]:
         views = [self._cells(posed.poses[row], view, evidence.cameras.K[row, 0, 0]) for row, view in enumerate(evidence.views.tolist())]
@@ -46,12 +47,12 @@ class PhotoTerm:
 
     def _cells(self, pose: Pose, view: int, focal: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Two errors for each of the most telling cells: anchors, world positions, image directions and values."""
-        target = self.targets[view].shrunk(self.shrink)
+        target = self.target(view).shrunk(self.shrink)
         splats, chosen = self.avatar.splats(pose, target.camera)
         image, alpha = splats.draw(target.camera)
         cells = np.zeros((-(-len(alpha) // _CELL), -(-alpha.shape[1] // _CELL), 6), np.float32)
         nearest = _nearest_splats(splats.means.numpy(), (target.camera.K @ target.camera.viewmat[:3]).numpy(), cells)
-        _slides(image.numpy(), alpha.numpy(), target.completed_by(image, alpha), nearest, cells)
+        _slides(image.numpy(), alpha.numpy(), target.completed_by(image, alpha), 0 if self.colors else 3, nearest, cells)
 
         found = np.flatnonzero(nearest >= 0)
         rows = cells.reshape(-1, 6)[found]
@@ -96,7 +97,7 @@ def _compare(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, y: int, x:
 
 
 @kernel(parallel=True)
-def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, nearest: np.ndarray, cells: np.ndarray) -> None:
+def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, first_channel: int, nearest: np.ndarray, cells: np.ndarray) -> None:
     """Fill each cell with two rows (direction x, direction y, value): the square root of its normal equations."""
     height, width = alpha.shape
     for row in prange(len(cells)):
@@ -106,7 +107,7 @@ def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, nearest: np
             xx = xy = yy = bx = by = squares = np.float32(0)
             for y in range(row * _CELL, min((row + 1) * _CELL, height - 1)):
                 for x in range(column * _CELL, min((column + 1) * _CELL, width - 1)):
-                    for channel in range(4):
+                    for channel in range(first_channel, 4):
                         # At the corner between four pixels, with the mean slope of render and photo.
                         e0, s0 = _compare(image, alpha, photo, y, x, channel)
                         e1, s1 = _compare(image, alpha, photo, y, x + 1, channel)
@@ -131,13 +132,17 @@ def align(
     avatar: Avatar,
     figure: Figure,
     evidence: Evidence,
-    targets: Mapping[int, Target],
+    target: Callable[[int], Target],
     poses: Pose,
     freedom: Freedom,
     shrinks: Iterable[int],
+    pinned: Tensor | None = None,
+    *,
+    colors: bool = True,
 ) -> Pose:
     """One step for each of `shrinks`. Landmarks hold what the pictures leave open, such as a bare arm's twist."""
-    landmarks = [*body_sets(figure)[:-1], face_set()]
+    landmarks = [marks.loosened(X('LL', 1), X('LD', 1)) for marks in (*body_sets(figure)[:-1], face_set())]
     for shrink in shrinks:
-        poses = fit_poses(figure, evidence, poses, [PhotoTerm(avatar, targets, shrink), *landmarks], freedom, [TOLERANCE])
+        terms: list[Term] = [PhotoTerm(avatar, target, shrink, colors), *landmarks]
+        poses = fit_poses(figure, evidence, poses, terms, freedom, [TOLERANCE], pinned)
     return poses

@@ -10,7 +10,7 @@ from torch import Tensor
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
 from splatar.geometry.meshes import adjacency, vertex_normals
-from splatar.train.regularizers import body_parts
+from splatar.body.parts import body_parts
 
 # What a closed mouth or eye hides, under a light in which the skin's brightest channel is 0.75.
 _INTERIOR_COLORS = {
@@ -49,12 +49,10 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
     for name, color in known.items():
         colors[parts[name]], weights[parts[name]] = color, 10
     # The fold that a blink pulls over the eye is skin, whatever lashes lie over it while the eye is open.
-    folds = parts["lids"] & ~parts["interior"]
-    colors[folds] = (0.85 * skin).lerp(colors[folds], weights[folds, None])
-    weights[folds] = 1
+    colors[parts["lid_folds"]], weights[parts["lid_folds"]] = 0.8 * skin, 1
 
     guess = binding.blend(_spread(body, colors, weights))
-    own = binding.blend((trust**2 * ~(hands | parts["interior"]))[:, None]) * totals[:, 3:] / (totals[:, 3:] + 0.01)
+    own = binding.blend((trust**2 * ~(hands | parts["interior"] | parts["lid_folds"]))[:, None]) * totals[:, 3:] / (totals[:, 3:] + 0.01)
     return guess.lerp(totals[:, :3] / totals[:, 3:].clamp(min=1e-6), own).clamp(0, 1)
 
 

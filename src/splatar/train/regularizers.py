@@ -7,15 +7,15 @@ from splatar.avatar.field import MESH_CHANNELS
 from splatar.avatar.layout import X
 from splatar.avatar.rows import COLOR
 from splatar.body.model import BodyModel
-from splatar.fit.outline import interior
+from splatar.body.parts import by_part
 from splatar.geometry.meshes import laplacian, vertex_areas
 from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
-# The paper's weights for each part, relative to the body's. A later part overrides an earlier one.
-PART_WEIGHTS = {
-    "offset": {"hands": 100, "head": 0.1, "face": 1, "interior": 100},
-    "offset_laplacian": {"face": 50, "hands": 50, "interior": 50},
+# The paper's weights for each part, relative to the body's.
+PART_WEIGHTS: dict[str, dict[str, float]] = {
+    "offset": {"hands": 100, "head": 0.1, "face": 1},
+    "offset_laplacian": {"head": 10, "face": 50, "ears": 200, "hands": 50, "interior": 0},
     "scale_laplacian": {"face": 0},
     "color_laplacian": {"hands": X("HC", 1000)},
 }
@@ -24,28 +24,11 @@ PART_WEIGHTS = {
 _REACH = per_number(offset=X("RO", 2), opacity=X("RA", 0.7), color=1, axes=X("RX", 0.5))
 _PART_REACH = {
     "face": per_number(offset=X("FO", 1), opacity=0.3, color=1, axes=0.3),
-    "lids": per_number(offset=0.2, opacity=0, color=0.3, axes=0.15),
-    "hands": per_number(offset=0.3, opacity=0, color=X("HR", 0.2), axes=0.15),
+    "lids": per_number(offset=0.2, opacity=0, color=0.4, axes=0.15),
+    "lid_folds": per_number(offset=0.2, opacity=0, color=0.08, axes=0.15),
+    "hands": per_number(offset=0.3, opacity=0, color=X("HR", 0.1), axes=0.15),
     "interior": per_number(offset=0.1, opacity=0, color=0.2, axes=0.1),
 }
-
-
-def body_parts(body: BodyModel) -> dict[str, Tensor]:
-    """The model's regions, and those that only training needs."""
-    blinks = [index for index, name in enumerate(body.rig.expression_names) if name.startswith("eyeBlink")]
-    return body.regions | {
-        "hands": body.regions["left_hand"] | body.regions["right_hand"],
-        "interior": interior(body),
-        "lids": body.expression_basis[blinks].sum(0).norm(dim=-1) > 0.001,
-    }
-
-
-def part_weights(body: BodyModel, term: str) -> Tensor:
-    """(V,)."""
-    parts, weights = body_parts(body), torch.ones(len(body.template))
-    for part, weight in PART_WEIGHTS[term].items():
-        weights[parts[part]] = weight
-    return weights
 
 
 def mesh_channels(offset: Tensor, shading: Tensor | float) -> Tensor:
@@ -61,10 +44,10 @@ class MeshPenalty:
         areas = vertex_areas(body.template, body.faces).clamp(min=4e-6)
         shares = (areas / areas.sum())[:, None]
         self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)))
-        self.size_weights = shares * mesh_channels(X("MO", 10) * part_weights(body, "offset"), X("MS", 0.005))
+        self.size_weights = shares * mesh_channels(X("MO", 10) * by_part(body, 1, PART_WEIGHTS["offset"]), X("MS", 0.005))
         # A Laplacian shrinks with the area round its vertex. These weights are for 4 cm².
         density = (4e-4 / areas).clamp(max=4)
-        bending = X("MB", 100) * part_weights(body, "offset_laplacian")
+        bending = X("MB", 100) * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
         self.bending_weights = shares * density[:, None] * mesh_channels(bending, X("MSB", 0.3))
         self.correction_weights = shares * torch.tensor([X("CO", 30)] * 3 + [X("CL", 0.05)])
 
@@ -84,14 +67,12 @@ def splat_smoothing(body: BodyModel) -> Tensor:
         "scale_laplacian": per_number(offset=0, opacity=X("SX", 0.01), color=0, axes=X("SX", 0.01)),
         "color_laplacian": per_number(offset=0, opacity=0, color=X("SC", 0.003), axes=0),
     }
-    return torch.stack([part_weights(body, term)[:, None] * row for term, row in numbers.items()]).sum(0)
+    return torch.stack([by_part(body, 1, PART_WEIGHTS[term])[:, None] * row for term, row in numbers.items()]).sum(0)
 
 
 def splat_reach(body: BodyModel, trust: Tensor) -> Tensor:
     """(V, 16). Where the video only glimpses the surface, (V,) `trust` is low, and the first guess stays."""
-    parts, reach = body_parts(body), _REACH.repeat(len(trust), 1)
-    for part, row in _PART_REACH.items():
-        reach[parts[part]] = row
+    reach = by_part(body, _REACH, _PART_REACH)
     scaled = reach * (0.2 + 0.8 * trust[:, None])
     scaled[:, COLOR] = reach[:, COLOR] * trust[:, None] ** 2
     return scaled

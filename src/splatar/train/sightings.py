@@ -11,7 +11,7 @@ from torch import Tensor
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
 from splatar.fit.evidence import Evidence
-from splatar.fit.outline import interior
+from splatar.body.parts import interior
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import transform
 from splatar.geometry.meshes import vertex_normals

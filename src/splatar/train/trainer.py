@@ -13,6 +13,7 @@ from splatar.avatar.layout import X, lay_out_splats
 from splatar.avatar.model import Avatar
 from splatar.avatar.rows import COLOR
 from splatar.body.model import BodyModel
+from splatar.body.parts import body_parts, by_part
 from splatar.fit.evidence import Evidence
 from splatar.fit.freedom import Freedom
 from splatar.fit.identity import joint_offset_modes
@@ -24,7 +25,7 @@ from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.alignment import align
 from splatar.train.first_colors import first_colors
 from splatar.train.image_loss import image_loss
-from splatar.train.regularizers import MeshPenalty, body_parts, mesh_channels, splat_reach, splat_smoothing
+from splatar.train.regularizers import MeshPenalty, mesh_channels, splat_reach, splat_smoothing
 from splatar.train.sightings import Sighting, squareness, stillness
 from splatar.train.splat_adam import SplatAdam
 from splatar.train.targets import Target
@@ -90,9 +91,8 @@ class Trainer(nn.Module):
         totals = sum(sightings[row].colors(layout.binding, (clarity[row] * self.stillness[row]) ** 2) for row in some)
         layout.rows[:, COLOR] = first_colors(body, layout.binding, totals, trust)
 
-        parts = body_parts(body)
-        rigid = parts["hands"] | parts["interior"] | parts["lids"]
-        units = mesh_channels(pixel * X("UO", 0.1) * torch.where(rigid, 0.2, 1.0), X("USH", 0.003))
+        mobility = by_part(body, 1, {"hands": 0.2, "lids": 0.1, "ears": 0.3, "lips": 0.3, "interior": 0})
+        units = mesh_channels(pixel * X("UO", 0.1) * mobility, X("USH", 0.003) * trust * mobility)
         self.field = field = DirectField(body, layout, KeyPoses.of(poses), _shape_modes(body), units)
         self.penalty = MeshPenalty(body)
         self.splat_adam = SplatAdam(layout, splat_smoothing(body), splat_reach(body, trust))
@@ -145,7 +145,8 @@ class Trainer(nn.Module):
         avatar, evidence = self.avatar(), self.course.evidence
         targets = dict(zip(evidence.views.tolist(), self.targets, strict=True))
         figure = calibrated(avatar.body, evidence, self.poses)
-        for name, values in vars(align(avatar, figure, evidence, targets, self.poses, self.course.freedom, [1])).items():
+        freedom = self.course.freedom.learnt_from(self.poses, evidence.times) if X('LF',0) else self.course.freedom
+        for name, values in vars(align(avatar, figure, evidence, targets.__getitem__, self.poses, freedom, [1])).items():
             getattr(self, name).copy_(values)
 
 
