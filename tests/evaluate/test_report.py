@@ -11,6 +11,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from splatar.body.parts import interior
 from splatar.errors import SplatarError
 from splatar.evaluate.advice import Findings, advise, face_pixels, fit_errors
 from splatar.evaluate.charts import Chart, line_chart, round_ticks
@@ -19,7 +20,6 @@ from splatar.evaluate.report import render_page
 from splatar.evaluate.scores import Metrics
 from splatar.evaluate.stills import telling_views
 from splatar.evaluate.timings import Timing, read_timing
-from splatar.fit.outline import interior
 from splatar.fit.summary import FitSummary, ViewFit
 from splatar.formats.capture import Capture
 from splatar.formats.landmarks import LANDMARK

@@ -125,6 +125,17 @@ def test_in_a_head_view_the_limbs_rest_and_the_face_follows():
     torch.testing.assert_close(gaze, true_gaze, atol=0.05, rtol=0)
 
 
+@pytest.mark.parametrize("smile", [0.0, 0.8])
+def test_a_smile_held_throughout_is_an_expression_and_not_the_face(smile):
+    motion = demo_person().motion(100).select([61, 62, 63, 64])
+    smiles = [index for index, name in enumerate(motion.expression_names) if name.startswith("mouthSmile")]
+    motion.poses.expression[:] = 0
+    motion.poses.expression[:, smiles] = smile
+    motion = replace(motion.select([0, 1, 2, 3] * 5), frames=torch.arange(20))
+    _, poses, _ = fitted(true_evidence(motion, close_up(motion, "head", 0.03, 0.32)))
+    assert poses.expression[:, smiles].mean() == pytest.approx(smile, abs=0.15)
+
+
 def test_views_of_nobody_are_refused(evidence):
     with pytest.raises(SplatarError, match="No frame"):
         fitted(replace(evidence, confidence=0 * evidence.confidence))

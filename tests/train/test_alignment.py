@@ -30,7 +30,7 @@ def test_a_disturbed_pose_is_recovered_from_the_picture_alone(tmp_path_factory):
         rotations[:, JOINT[joint], axis] += 0.06
     start = Pose(rotations, true.translation + torch.tensor([0.015, -0.01, 0]), true.expression)
     freedom = Freedom.of(avatar.body.rig, JOINT_NAMES, expressions=True)
-    found = align(avatar, figure, evidence, {0: target}, start, freedom, [4, 2, 2, 1, 1, 1])
+    found = align(avatar, figure, evidence, lambda _: target, start, freedom, [4, 2, 2, 1, 1, 1])
 
     def pixels_off(poses):
         return (camera.project(avatar.posed_mesh(poses)) - camera.project(avatar.posed_mesh(true))).norm(dim=-1)

@@ -18,7 +18,19 @@ from splatar.avatar.rows import FACING, WIDTH
 from splatar.geometry.cameras import Camera
 from splatar.render import rasterize_axes
 from splatar.render.cpu import algebra, lanes, layout, machine, memory
-from splatar.render.cpu.algebra import BATCH, COLOR, MEAN, SHAPE, Matrix, apply, load3, load_axes, store3, times, transpose
+from splatar.render.cpu.algebra import (
+    BATCH,
+    COLOR,
+    MEAN,
+    SHAPE,
+    Matrix,
+    apply,
+    load3,
+    load_axes,
+    store3,
+    times,
+    transpose,
+)
 from splatar.render.cpu.buffers import empty
 from splatar.render.cpu.lanes import LANES, full
 from splatar.render.cpu.layout import Splats

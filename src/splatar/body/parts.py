@@ -14,6 +14,11 @@ def interior(body: BodyModel) -> Tensor:
     return torch.stack([body.regions[name] for name in _INTERIOR]).any(0)
 
 
+def covered(body: BodyModel) -> Tensor:
+    """(V,) the vertices that no video is expected to show: the interior, and what a skirt hides."""
+    return interior(body) | body.regions.get("under_skirt", False)
+
+
 def body_parts(body: BodyModel) -> dict[str, Tensor]:
     """The model's regions, with `hands`, `interior`, `lids`, and the `lid_folds` that a blink spreads out."""
     blinks = [index for index, name in enumerate(body.rig.expression_names) if name.startswith("eyeBlink")]

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from splatar.avatar.model import Avatar
 from splatar.body.model import BodyModel
+from splatar.body.parts import covered
 from splatar.evaluate.overlays import overlay_mesh
 from splatar.evaluate.sheet import SIDE_ANGLES, Tiles, turned
-from splatar.fit.outline import interior
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, SIDES
 from splatar.geometry.cameras import CameraPath, transform
@@ -23,7 +23,7 @@ _UNSEEN = (1.0, 0.6, 0.25)
 _DIRECTIONS = {"front": (0, 1), "left side": (1, 0), "back": (0, -1), "right side": (-1, 0)}  # the body's x and z
 
 
-def body_parts(body: BodyModel) -> dict[str, Tensor]:
+def outer_parts(body: BodyModel) -> dict[str, Tensor]:
     """(V,) masks that share out the outer surface."""
 
     def below(joint: str) -> Tensor:
@@ -40,7 +40,7 @@ def body_parts(body: BodyModel) -> dict[str, Tensor]:
         "chest and belly": forward,
         "back": ~forward,
     }
-    parts, left = {}, ~interior(body)
+    parts, left = {}, ~covered(body)
     for name, claim in claims.items():
         parts[name], left = claim & left, left & ~claim
     return parts
@@ -49,7 +49,7 @@ def body_parts(body: BodyModel) -> dict[str, Tensor]:
 def seen_shares(body: BodyModel, filmed: Tensor) -> dict[str, float]:
     """The filmed share of the area of the `whole body`, and of each part."""
     areas = vertex_areas(body.template, body.faces)
-    parts = {"whole body": ~interior(body), **body_parts(body)}
+    parts = {"whole body": ~covered(body), **outer_parts(body)}
     return {name: float(areas[part & filmed].sum() / areas[part].sum()) for name, part in parts.items()}
 
 
@@ -67,7 +67,7 @@ def coverage_views(avatar: Avatar, size: int = 512) -> Tiles:
     stand, faces = avatar.pose(), avatar.body.faces
     camera = avatar.camera(stand, size // 2, size, torch.ones_like(avatar.filmed))
     white = np.full((camera.height, camera.width, 3), 255, np.uint8)
-    unseen = (~avatar.filmed & ~interior(avatar.body)).float()[:, None]
+    unseen = (~avatar.filmed & ~covered(avatar.body)).float()[:, None]
 
     def view(side: str) -> np.ndarray:
         mesh = avatar.posed_mesh(turned(stand, SIDE_ANGLES[side]))

@@ -37,8 +37,8 @@ class Identity:
         """The body with this person as its template. A skirt adds vertices after the body's own."""
         vertices, joints = body.shaped(self.shape)
         vertex_shifts, joint_shifts = joint_offset_effects(body, self.joint_offsets)
-        vertices = vertices + vertex_shifts + self.face_offsets + self.clothing_offsets
-        person = replace(body, template=vertices, joints=joints + joint_shifts)
+        person = replace(body, template=vertices + vertex_shifts, joints=joints + joint_shifts)
+        person = person.displaced(self.face_offsets + self.clothing_offsets)
         return with_skirt(person, self.garments[SKIRT]) if SKIRT in self.garments else person
 
     def dressed(self, offsets: Tensor) -> "Identity":

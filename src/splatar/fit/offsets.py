@@ -8,10 +8,10 @@ from scipy.sparse.linalg import spsolve
 from torch import Tensor
 
 from splatar.body.model import BodyModel
+from splatar.body.parts import interior
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.landmarks import cauchy, face_set
-from splatar.fit.outline import interior
 from splatar.fit.problem import in_chunks
 from splatar.fit.skirt_mesh import outer_silhouette
 from splatar.formats.motion import Pose

@@ -8,27 +8,28 @@ from torch import Tensor
 from tqdm import tqdm
 
 from splatar.body.model import BodyModel
+from splatar.body.parts import interior
 from splatar.errors import SplatarError
 from splatar.fit.evidence import Evidence
+from splatar.fit.face import fit_face_identity, with_expressions
 from splatar.fit.figure import Figure
-from splatar.fit.freedom import BODY_JOINTS, FACE_JOINTS, Freedom
+from splatar.fit.freedom import BODY_JOINTS, Freedom
 from splatar.fit.identity import Identity, joint_offset_modes
 from splatar.fit.initial import aim_arm, interpolate_poses, place_rigidly, turn_wrist
-from splatar.fit.landmarks import body_sets, face_set, group_indices
+from splatar.fit.landmarks import body_sets
 from splatar.fit.lens import refine_lens
-from splatar.fit.offsets import clothing_offsets, face_offsets, landmark_misses, offsets_to_face
-from splatar.fit.outline import Silhouette, interior
+from splatar.fit.offsets import clothing_offsets, landmark_misses, offsets_to_face
+from splatar.fit.outline import Silhouette
 from splatar.fit.problem import SharedUnknowns, fit_identity, fit_poses, zoomed
+from splatar.fit.schedule import KEY_VIEWS, TOLERANCE, annealed, spread_views
 from splatar.fit.skirt import find_skirt, without_skirt_outline
 from splatar.fit.skirt_mesh import SKIRT, outer_silhouette
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
 
-_KEY_VIEWS = 40  # the views that the shared values are fitted to
 _OUTLINE_VIEWS = 100
 _HEAD_SHAPES = 6
-TOLERANCE = 2.0  # standard deviations
 _TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
 # Each of these joints stays at rest unless the video shows that landmark, in this share of its views.
 _SHOWN_BY = {"hip": "knee", "knee": "ankle", "ankle": "heel", "foot": "foot_index", "shoulder": "elbow"}
@@ -48,7 +49,7 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
     if not (evidence.confidence[:, _TRUNK] > 0).sum(1).ge(2).any():
         raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
     with tqdm(total=6 + fit_focal, desc="Fitting the body", unit="phase") as progress:
-        identity = _fit_face_identity(body, evidence, steps)
+        identity = fit_face_identity(body, evidence, steps)
         figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)
         poses = with_expressions(figure, evidence, place_rigidly(figure, evidence, torch.tensor(_TRUNK)), steps)
         progress.update()
@@ -56,19 +57,19 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
         poses = _rough_poses(figure, evidence, poses, freedom, steps)
         progress.update()
 
-        keys, terms = _spread_views(evidence.confidence, _KEY_VIEWS), body_sets(figure)
+        keys, terms = spread_views(evidence.confidence, KEY_VIEWS), body_sets(figure)
         unknowns = SharedUnknowns(_proportions(body), joint_offset_modes(), ~interior(body), height, fit_focal)
         bare = [*terms, Silhouette.of(figure.body, clothed=False)]
 
         def fit_bare(seen: Evidence) -> Registration:
             shaped, zoom = fit_identity(
-                body, identity, seen.select(keys), poses[keys], bare, freedom, _annealed(6, 2 * steps), unknowns
+                body, identity, seen.select(keys), poses[keys], bare, freedom, annealed(6, 2 * steps), unknowns
             )
             own_face = offsets_to_face(shaped.applied(body), figure.body.template)
             shaped = replace(shaped, face_offsets=shaped.face_offsets + own_face)
             moved, cameras = zoomed(poses, seen.cameras, zoom)
             person, seen = Figure.of(shaped.applied(body)), replace(seen, cameras=cameras)
-            return Registration(shaped, fit_poses(person, seen, moved, bare, freedom, _annealed(6, steps)), zoom)
+            return Registration(shaped, fit_poses(person, seen, moved, bare, freedom, annealed(6, steps)), zoom)
 
         found = fit_bare(evidence)
         progress.update()
@@ -81,7 +82,7 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
         progress.update()
 
         evidence, poses = _through(evidence, found.zoom), found.poses
-        undressed, some = Figure.of(found.identity.applied(body)), _spread_views(evidence.confidence, _OUTLINE_VIEWS)
+        undressed, some = Figure.of(found.identity.applied(body)), spread_views(evidence.confidence, _OUTLINE_VIEWS)
         zoom = found.zoom
         for refocus in (True, True, False) if fit_focal else (False, False):
             dressed = found.identity.dressed(clothing_offsets(undressed, evidence.select(some), poses[some], rounds=2))
@@ -101,7 +102,7 @@ def _through(evidence: Evidence, zoom: float) -> Evidence:
 
 def _in_skirt(body: BodyModel, bare: Registration, evidence: Evidence) -> Registration:
     """`bare` in a plain skirt, if the outlines show one."""
-    some = _spread_views(evidence.confidence, _OUTLINE_VIEWS)
+    some = spread_views(evidence.confidence, _OUTLINE_VIEWS)
     wall = find_skirt(bare.identity.applied(body), _through(evidence, bare.zoom).select(some), bare.poses[some])
     return bare if wall is None else replace(bare, identity=replace(bare.identity, garments={SKIRT: wall}))
 
@@ -140,7 +141,7 @@ def refine_poses(
     """Fit a clothed figure to landmarks and outlines."""
     terms = [*body_sets(figure), outer_silhouette(figure.body)]
     evidence = without_skirt_outline(figure.body, evidence, poses)
-    return fit_poses(figure, evidence, poses, terms, freedom, _annealed(3, steps), pinned)
+    return fit_poses(figure, evidence, poses, terms, freedom, annealed(3, steps), pinned)
 
 
 def calibrated(body: BodyModel, evidence: Evidence, poses: Pose) -> Figure:
@@ -163,50 +164,6 @@ def shown_freedom(body: BodyModel, evidence: Evidence, *, face: bool = False) ->
     return Freedom.of(body.rig, set(JOINT_NAMES if face else BODY_JOINTS) - hidden, expressions=face)
 
 
-def with_expressions(figure: Figure, evidence: Evidence, poses: Pose, steps: int, pinned: Tensor | None = None) -> Pose:
-    """`poses` with the jaw, gaze and expression of a face-only fit, bridged over views that show no face."""
-    shown = _faces_shown(evidence)
-    if not shown.any():
-        return poses
-    seen = evidence.select(shown)
-    faces = interpolate_poses(_fit_faces(figure, seen, steps), seen.times, evidence.times)
-    free = torch.ones_like(shown) if pinned is None else ~pinned
-    facial = free[:, None] & torch.tensor([name in FACE_JOINTS for name in JOINT_NAMES])
-    rotations = torch.where(facial[..., None], faces.rotations, poses.rotations)
-    return Pose(rotations, poses.translation, torch.where(free[:, None], faces.expression, poses.expression))
-
-
-def _face_freedom(body: BodyModel) -> Freedom:
-    """The head rides on a rigid body, whose placement needs no smoothing: it is thrown away."""
-    freedom = Freedom.of(body.rig, ("pelvis", *FACE_JOINTS), expressions=True)
-    rigid = (freedom.joints == JOINT["pelvis"]).nonzero()[:, 0]
-    return replace(
-        freedom, wander=freedom.wander.index_fill(0, rigid, 10), agility=freedom.agility.index_fill(0, rigid, 100)
-    )
-
-
-def _fit_faces(figure: Figure, evidence: Evidence, steps: int) -> Pose:
-    poses = place_rigidly(figure, evidence, group_indices("face"))
-    return fit_poses(figure, evidence, poses, [face_set()], _face_freedom(figure.body), _annealed(6, steps))
-
-
-def _fit_face_identity(body: BodyModel, evidence: Evidence, steps: int) -> Identity:
-    """The face's shape and offsets, from its landmarks alone, so that no error in the body can bend them."""
-    identity = Identity.mean(body)
-    if not _faces_shown(evidence).any():
-        return identity
-    seen = evidence.select(_spread_views(evidence.confidence[:, LANDMARK_GROUPS["face"]], _KEY_VIEWS))
-    poses = place_rigidly(Figure.of(body), seen, group_indices("face"))
-    face = body.regions["face"]
-    unknowns = SharedUnknowns(
-        body.face_shapes.nonzero()[:, 0], joint_offset_modes()[:0], face, float(np.ptp(body.template[face, 1].numpy()))
-    )
-    tolerances = _annealed(6, steps)
-    identity, _ = fit_identity(body, identity, seen, poses, [face_set()], _face_freedom(body), tolerances, unknowns)
-    figure = Figure.of(identity.applied(body))
-    return replace(identity, face_offsets=face_offsets(figure, seen, _fit_faces(figure, seen, steps)))
-
-
 def _rough_poses(
     figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
 ) -> Pose:
@@ -218,11 +175,11 @@ def _rough_poses(
     for side in SIDES:
         if JOINT[f"{side}_elbow"] in freedom.joints:
             poses = aim_arm(figure, evidence, poses, side, pinned)
-    poses = fit_poses(figure, evidence, poses, terms[:1], limbs, _annealed(50, steps), pinned)
+    poses = fit_poses(figure, evidence, poses, terms[:1], limbs, annealed(50, steps), pinned)
     for side in SIDES:
         if JOINT[f"{side}_wrist"] in freedom.joints:
             poses = turn_wrist(figure, evidence, poses, side, pinned)
-    return fit_poses(figure, evidence, poses, terms, freedom, _annealed(20, steps), pinned)
+    return fit_poses(figure, evidence, poses, terms, freedom, annealed(20, steps), pinned)
 
 
 def _proportions(body: BodyModel) -> Tensor:
@@ -231,15 +188,3 @@ def _proportions(body: BodyModel) -> Tensor:
     return torch.cat([(~body.face_shapes).nonzero()[:, 0], (effect * body.face_shapes).topk(_HEAD_SHAPES).indices])
 
 
-def _faces_shown(evidence: Evidence) -> Tensor:
-    return (evidence.confidence[:, LANDMARK_GROUPS["face"]] > 0).float().mean(1) > 0.5
-
-
-def _spread_views(confidence: Tensor, count: int) -> Tensor:
-    """At most `count` evenly spaced views, of those with some (T, L) `confidence`."""
-    shown = (confidence > 0).any(1).nonzero()[:, 0]
-    return shown[torch.linspace(0, len(shown) - 1, min(count, len(shown))).round().long()]
-
-
-def _annealed(start: float, steps: int) -> list[float]:
-    return np.geomspace(start, TOLERANCE, steps).tolist()

@@ -13,6 +13,7 @@ from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_file
 
 Record = TypeVar("Record")
+_TYPES = (torch.float32, torch.int32, torch.int64, torch.bool)
 
 
 def save_record(record: Any, path: Path, kind: str, version: int) -> None:
@@ -52,6 +53,8 @@ def load_record(cls: type[Record], path: Path, kind: str, version: int) -> Recor
                 raise SplatarError(f"{path} has {kind} format {header['version']}; this splatar reads {version}.")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         tensors = {name: item.float() if item.dtype == torch.float16 else item for name, item in tensors.items()}
+        if not all(item.dtype in _TYPES and item.isfinite().all() for item in tensors.values()):
+            raise ValueError("an array of another type, or not finite")
         return _assemble(cls, header["values"] | tensors, "")
     except FileNotFoundError:
         raise SplatarError(f"{path} does not exist.") from None

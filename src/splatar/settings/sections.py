@@ -31,8 +31,8 @@ class FitSettings(Section):
 
 class AvatarSettings(Section):
     spacing: float = Field(2.0, ge=0.5, le=100)
-    """The distance between neighbouring splats, in pixels of the frames."""
-    max_splats: int = Field(200_000, ge=15_000, le=2_000_000)
+    """The distance between neighbouring splats, in pixels of the frames. It narrows on detail and widens on plain cloth."""
+    max_splats: int = Field(200_000, ge=40_000, le=2_000_000)
     """The spacing widens until there are no more splats than this."""
 
 

@@ -19,7 +19,7 @@ from splatar.fit.figure import Errors, Figure, PosedFigure
 from splatar.fit.freedom import Freedom
 from splatar.fit.landmarks import body_sets, face_set, image_errors
 from splatar.fit.problem import Term, fit_poses
-from splatar.fit.registration import TOLERANCE
+from splatar.fit.schedule import TOLERANCE
 from splatar.formats.motion import Pose
 from splatar.render.cpu.machine import inline
 from splatar.render.threads import kernel

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
-from splatar.geometry.meshes import adjacency, vertex_normals
 from splatar.body.parts import body_parts
+from splatar.geometry.meshes import adjacency, vertex_normals
 
 # What a closed mouth or eye hides, under a light in which the skin's brightest channel is 0.75.
 _INTERIOR_COLORS = {
@@ -41,6 +41,8 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
     skin = typical(parts["face"] & ~parts["interior"] & ~parts["lips"], torch.tensor(_SKIN))
     known = {name: (skin.max() / 0.75 * torch.tensor(color)).clamp(max=1) for name, color in _INTERIOR_COLORS.items()}
     known["iris"] = typical(parts["iris"], known["iris"])
+    if "skirt" in parts:
+        known["under_skirt"] = 0.6 * typical(parts["skirt"], skin)
     # Fingers are thin and often misplaced, so a hand keeps to its usual colour, brighter or darker.
     hands, hand = parts["hands"], typical(parts["hands"], skin)
     usual = hand * (colors[hands].sum(1, keepdim=True) / hand.sum().clamp(min=1e-3)).clamp(0.75, 1.25)

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
-from splatar.fit.evidence import Evidence
 from splatar.body.parts import interior
+from splatar.fit.evidence import Evidence
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import transform
 from splatar.geometry.meshes import vertex_normals
@@ -22,7 +22,7 @@ _HIDDEN_BEYOND = 0.008  # metres behind the nearest surface
 _GRAZING, _SQUARE = 0.15, 0.6  # cosines between which a view of the surface becomes useful
 _SHUTTER = 1 / 60  # seconds, as phones use indoors
 _TOLERABLE_BLUR = 4.0  # pixels
-_OCCLUDED_DEPTH = 0.03  # metres: a hole in the mask this far inside the body's outline is something in front of it
+_OCCLUDED_DEPTH = 0.04  # metres: a hole in the mask this far inside the body's outline is something in front of it
 
 
 def squareness(facing: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """Running one stage in this process."""
 
+import ctypes
 import gc
 import os
+import platform
 import shlex
 import sys
 import threading
@@ -19,6 +21,7 @@ from splatar.cli.pipeline.stages import Stage
 from splatar.errors import SplatarError
 from splatar.settings.root import Settings
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
@@ -34,6 +37,10 @@ def load_function(module: str, function: str, threads: int) -> Callable[..., Any
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     if not sys.stderr.isatty():
         os.environ.setdefault("TQDM_MININTERVAL", "10")
+    if platform.libc_ver()[0] == "glibc":
+        # By default every large tensor goes back to the system, and faulting it in again takes a sixth of a step.
+        for option, size in (_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20):
+            ctypes.CDLL(None).mallopt(option, size)
     gc.disable()  # Collecting while torch is imported, and again at exit, takes a good part of a second.
     try:
         loaded = getattr(import_module(module), function)

@@ -1,0 +1,95 @@
+"""`avatar.safetensors`. Its arrays are named after these classes' fields; docs/formats.md lists them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import roma
+import torch
+from torch import Tensor
+
+from splatar.avatar.binding import Binding
+from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives
+from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
+from splatar.avatar.surface import SHADING_TERMS
+from splatar.body.model import BodyModel
+from splatar.errors import SplatarError
+from splatar.formats.skeleton import JOINT_COUNT
+from splatar.formats.tensors import load_record, save_record
+
+AVATAR_VERSION = 1
+
+
+@dataclass(frozen=True)
+class StoredSplats:
+    offsets: Tensor  # (N, 3) metres
+    quats: Tensor  # (N, 4) wxyz
+    scales: Tensor  # (N, 3) metres
+    opacities: Tensor  # (N,)
+    colors: Tensor  # (N, 3)
+
+    @staticmethod
+    def of(rows: Tensor) -> "StoredSplats":
+        axes = rows[:, AXES].view(-1, 3, 3).double()
+        variances, turns = torch.linalg.eigh(axes @ axes.mT)
+        quats = roma.quat_xyzw_to_wxyz(roma.rotmat_to_unitquat(turns * turns.det()[:, None, None])).float()
+        return StoredSplats(rows[:, OFFSET], quats, variances.clamp(min=0).sqrt().float(), rows[:, OPACITY], rows[:, COLOR])
+
+    def rows(self) -> Tensor:
+        axes = roma.unitquat_to_rotmat(roma.quat_wxyz_to_xyzw(self.quats)) * self.scales[:, None]
+        return torch.cat([self.offsets, self.opacities[:, None], self.colors, axes.flatten(1)], 1)
+
+
+@dataclass(frozen=True)
+class StoredAvatar:
+    body: BodyModel
+    binding: Binding
+    splats: StoredSplats
+    shading: Tensor
+    correctives: Correctives
+    filmed: Tensor
+    blend_shapes: dict[str, Tensor]
+
+    def save(self, path: Path) -> None:
+        body = replace(
+            self.body,
+            shape_basis=self.body.shape_basis[:0],
+            joint_shape_basis=self.body.joint_shape_basis[:0],
+            face_shapes=self.body.face_shapes[:0],
+            expression_basis=self.body.expression_basis.half(),
+        )
+        save_record(replace(self, body=body), path, "avatar", AVATAR_VERSION)
+
+    @staticmethod
+    def load(path: Path) -> "StoredAvatar":
+        stored = load_record(StoredAvatar, path, "avatar", AVATAR_VERSION)
+        try:
+            consistent = stored._is_consistent()
+        except (RuntimeError, IndexError, ValueError, TypeError, AttributeError):
+            consistent = False
+        if not consistent:
+            raise SplatarError(f"{path} is damaged: its arrays do not fit together.")
+        return stored
+
+    def _is_consistent(self) -> bool:
+        """The kernels check no bounds, so what they index is checked here. Torch checks the rest, in a trial pose."""
+        body, corners, splats, rest = self.body, self.binding.corners, self.splats, self.body.rig.at_rest()
+        vertices, bones, count = len(body.template), len(body.joints), len(splats.opacities)
+        floats = [
+            *((tensor, (count, 3)) for tensor in (self.binding.barycentric, splats.offsets, splats.scales, splats.colors)),
+            *((tensor, (vertices, 3)) for tensor in (body.template, *self.blend_shapes.values())),
+            (splats.quats, (count, 4)),
+            (splats.opacities, (count,)),
+            (self.shading, (vertices, SHADING_TERMS)),
+            (rest.rotations, (JOINT_COUNT, 3)),
+        ]
+        parents = body.rig.parents
+        return bool(
+            all(tensor.shape == shape and tensor.dtype == torch.float32 for tensor, shape in floats)
+            and (corners.shape, corners.dtype) == ((count, 3), torch.int32)
+            and (self.filmed.shape, self.filmed.dtype) == ((vertices,), torch.bool)
+            and (body.faces.shape[1:], body.faces.dtype) == ((3,), torch.int64)
+            and all(((indices >= 0) & (indices < vertices)).all() for indices in (corners, body.faces, self.correctives.entries[0]))
+            and ((parents >= -1) & (parents < torch.arange(bones))).all()
+            and body.posed(body.template, body.joints, rest).shape == (vertices, 3)
+            and self.correctives.at(rest).shape == (vertices, sum(CORRECTIVE_CHANNELS))
+        )
