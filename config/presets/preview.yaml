@@ -1,16 +1,17 @@
 # A first look.
 frames:
   max_side: 1280
-  max_count: 240
+  max_count: 200
 fit:
   steps: 5
 avatar:
-  max_splats: 120000
+  max_splats: 140000
 train:
-  steps: 2500
-  max_frames: 120
+  steps: 2200
+  max_frames: 90
+  alignments: 10
 eval:
-  steps: 8
+  steps: 10
 turntable:
   size: 720
   frame_count: 90

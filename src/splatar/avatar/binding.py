@@ -103,7 +103,7 @@ def _facing_camera(facing: np.ndarray, corners: np.ndarray, barycentric: np.ndar
         for k in range(3):
             cosine += barycentric[i, k] * facing[np.uint32(corners[i, k])]
         chosen[count] = i
-        count += cosine > _BACK_FACE
+        count += int(cosine > _BACK_FACE)
     return chosen[:count]
 
 

@@ -92,7 +92,10 @@ def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:
         indices = torch.tensor([JOINT[name] for name in joints])
         own, above = torch.isin(owners, indices), lineage[indices].any(0) & (owners != 0)
         moved.append(body.weights @ (own + 0.3 * (above | (owners == 0)) * ~own))
-    parts = torch.stack([*moved, regions["expressive"].float()], 1) * ~(regions["left_hand"] | regions["right_hand"])[:, None]
+    parts = (
+        torch.stack([*moved, regions["expressive"].float()], 1)
+        * ~(regions["left_hand"] | regions["right_hand"])[:, None]
+    )
     influence = (patches.T @ parts.numpy()) / np.maximum(patches.sum(0), 1e-9)[:, None]
     return torch.from_numpy(influence.T).float().repeat_interleave(_KEYS, 0)
 

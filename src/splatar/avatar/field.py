@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from splatar.avatar.binding import PlacedSplats
 from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives, KeyPoses, part_influence
-from splatar.avatar.layout import SplatLayout, X
+from splatar.avatar.layout import SplatLayout
 from splatar.avatar.model import Avatar
 from splatar.avatar.rows import FACING
 from splatar.avatar.surface import SHADING_TERMS, SurfaceFrames
@@ -22,7 +22,7 @@ from splatar.geometry.meshes import smooth_patches
 from splatar.geometry.sparse import SparseMap
 
 MESH_CHANNELS = (3, SHADING_TERMS)  # an offset in bind-pose metres, and the shading
-_PATCH_SPACING, _FACE_PATCH_SPACING = X("PS", 0.05), 0.018  # metres
+_PATCH_SPACING, _FACE_PATCH_SPACING = 0.05, 0.018  # metres
 
 
 class DirectField(nn.Module):
@@ -34,10 +34,12 @@ class DirectField(nn.Module):
         layout: SplatLayout,
         key_poses: KeyPoses,
         shape_modes: tuple[Tensor, Tensor],  # (S, V, 3) for the vertices, and (S or more, B, 3) for the joints
+        first_values: Tensor,  # (V, 7); see `MESH_CHANNELS`
         units: Tensor,  # (V, 7) what one unit of each mesh parameter amounts to
     ) -> None:
         super().__init__()
         self.body, self.layout, self.key_poses, self.units = body, layout, key_poses, units
+        self.first_values = first_values
         self.vertex_modes, self.joint_modes = shape_modes
         spacing = torch.where(body.regions["face"], _FACE_PATCH_SPACING, _PATCH_SPACING)
         self.patch_weights = smooth_patches(body.template, body.faces, spacing, interior(body))
@@ -54,19 +56,22 @@ class DirectField(nn.Module):
         self.register_buffer("rows", layout.rows.clone())
 
     def mesh_values(self) -> Tensor:
-        """(V, 7); see `MESH_CHANNELS`."""
+        """(V, 7) changes since the start."""
         return self.from_patches((self.patches + self.overall) * self.patch_units) + self.vertices * self.units
 
     def corrections(self, pose: Pose) -> Tensor:
         """(V, 4); see `CORRECTIVE_CHANNELS`."""
-        return self.from_patches(torch.tensordot(self.key_poses.blend(pose), self.correctives * self.corrective_units, 1))
+        return self.from_patches(
+            torch.tensordot(self.key_poses.blend(pose), self.correctives * self.corrective_units, 1)
+        )
 
     def splats(
         self, values: Tensor, corrections: Tensor, pose: Pose, camera: Camera, exposure: Tensor
     ) -> tuple[PlacedSplats, Tensor, Tensor, Tensor]:
         """The splats that face the camera; their (M,) indices; their (M, 16) rows, which collect a gradient; and the
         mesh's (V,) facing cosines. `exposure` (3,) is the logarithm of a factor on red, green and blue."""
-        (offsets, shading), (moves, light) = values.split(MESH_CHANNELS, 1), corrections.split(CORRECTIVE_CHANNELS, 1)
+        offsets, shading = (self.first_values + values).split(MESH_CHANNELS, 1)
+        moves, light = corrections.split(CORRECTIVE_CHANNELS, 1)
         posed = self.body.posed(*self._shaped(offsets + moves), pose)
         carriers = self.frames.carriers(posed, camera, shading, light + exposure)
         chosen = self.layout.binding.facing_camera(carriers)
@@ -76,14 +81,17 @@ class DirectField(nn.Module):
     @torch.no_grad()
     def avatar(self, filmed: Tensor) -> Avatar:
         """All that does not depend on the pose, folded into the template and the splats."""
-        offsets, shading = self.mesh_values().split(MESH_CHANNELS, 1)
+        offsets, shading = (self.first_values + self.mesh_values()).split(MESH_CHANNELS, 1)
         template, joints = self._shaped(offsets)
         deformation, facing, _ = self.frames.measure(template, torch.eye(4))
         carriers = torch.cat([torch.zeros_like(template), facing, torch.ones_like(template), deformation], 1)
         placed = self.layout.binding.place(carriers, self.rows, torch.arange(len(self.rows)))
         rows = torch.cat([placed.means, placed.opacities[:, None], placed.colors, placed.axes.flatten(1)], 1)
         patches = self.patch_weights.tocoo()
-        entries, weights = torch.stack([*map(torch.from_numpy, patches.coords)]).int(), torch.from_numpy(patches.data).float()
+        entries, weights = (
+            torch.stack([*map(torch.from_numpy, patches.coords)]).int(),
+            torch.from_numpy(patches.data).float(),
+        )
         correctives = Correctives(self.key_poses, self.correctives * self.corrective_units, entries, weights)
         body = replace(self.body, template=template, joints=joints)
         return Avatar(body, self.layout.binding, rows, shading.contiguous(), correctives, filmed)

@@ -32,7 +32,9 @@ class StoredSplats:
         axes = rows[:, AXES].view(-1, 3, 3).double()
         variances, turns = torch.linalg.eigh(axes @ axes.mT)
         quats = roma.quat_xyzw_to_wxyz(roma.rotmat_to_unitquat(turns * turns.det()[:, None, None])).float()
-        return StoredSplats(rows[:, OFFSET], quats, variances.clamp(min=0).sqrt().float(), rows[:, OPACITY], rows[:, COLOR])
+        return StoredSplats(
+            rows[:, OFFSET], quats, variances.clamp(min=0).sqrt().float(), rows[:, OPACITY], rows[:, COLOR]
+        )
 
     def rows(self) -> Tensor:
         axes = roma.unitquat_to_rotmat(roma.quat_wxyz_to_xyzw(self.quats)) * self.scales[:, None]
@@ -75,7 +77,10 @@ class StoredAvatar:
         body, corners, splats, rest = self.body, self.binding.corners, self.splats, self.body.rig.at_rest()
         vertices, bones, count = len(body.template), len(body.joints), len(splats.opacities)
         floats = [
-            *((tensor, (count, 3)) for tensor in (self.binding.barycentric, splats.offsets, splats.scales, splats.colors)),
+            *(
+                (tensor, (count, 3))
+                for tensor in (self.binding.barycentric, splats.offsets, splats.scales, splats.colors)
+            ),
             *((tensor, (vertices, 3)) for tensor in (body.template, *self.blend_shapes.values())),
             (splats.quats, (count, 4)),
             (splats.opacities, (count,)),
@@ -88,7 +93,10 @@ class StoredAvatar:
             and (corners.shape, corners.dtype) == ((count, 3), torch.int32)
             and (self.filmed.shape, self.filmed.dtype) == ((vertices,), torch.bool)
             and (body.faces.shape[1:], body.faces.dtype) == ((3,), torch.int64)
-            and all(((indices >= 0) & (indices < vertices)).all() for indices in (corners, body.faces, self.correctives.entries[0]))
+            and all(
+                ((indices >= 0) & (indices < vertices)).all()
+                for indices in (corners, body.faces, self.correctives.entries[0])
+            )
             and ((parents >= -1) & (parents < torch.arange(bones))).all()
             and body.posed(body.template, body.joints, rest).shape == (vertices, 3)
             and self.correctives.at(rest).shape == (vertices, sum(CORRECTIVE_CHANNELS))

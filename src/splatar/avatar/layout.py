@@ -1,6 +1,9 @@
-"""Where an avatar's splats start: at the vertices of the subdivided body mesh."""
+"""Where an avatar's splats start: at the vertices of the subdivided body mesh, in two layers.
 
-import os
+Splats that overlap enough to be opaque also hide each other, so that their pattern slides with the view. Here small
+ones that barely overlap carry the detail, and a coarser layer just beneath them closes the gaps.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +18,14 @@ from splatar.body.parts import by_part
 from splatar.geometry.meshes import adjacency, row_normalized, vertex_normals
 from splatar.geometry.subdivision import Subdivision, subdivide
 
-X = lambda k, d: float(os.environ.get(k, d))
 _LONGEST_EDGE = 1.6  # in spacings; halving leaves edges of about one spacing on average
-_WIDTH = X("WIDTH", 0.55)  # a splat's standard deviation, in those of its neighbours' positions
-_THICKNESS = 0.2  # of its width
-_UNDERLAY_SPACING, _UNDERLAY_WIDTH, _UNDERLAY_DEPTH = X("US", 2.5), X("UW", 1.0), X("UD", 1.0)
+_TOP_WIDTH, _UNDERLAY_WIDTH = 0.55, 1.0  # a splat's standard deviation, in those of its neighbours' positions
+_UNDERLAY_SPACING = 2.5  # in the top layer's
+_THICKNESS = 0.2  # of a splat's width
+# Metres. Splats are sorted by their centres, so an eyeball must lie well behind the lid that slides over it.
+_SUNK = {"eyes": 0.0015, "eye_cavity": 0.001}
+# Metres. The underlay must not come out on the other side of a thin part.
+_DEEPEST = {"head": 0.004, "face": 0.003, "hands": 0.002, "ears": 0.001, "lids": 0.0003, "interior": 0.0003}
 
 
 @dataclass(frozen=True)
@@ -31,32 +37,29 @@ class SplatLayout:
 
 
 def lay_out_splats(body: BodyModel, spacing: Tensor, max_splats: int) -> SplatLayout:
-    """Splats `spacing` (V,) metres apart, or as much further as `max_splats` demands."""
+    """Splats `spacing` (V,) metres apart, or as much further as `max_splats` demands, but on every base vertex."""
     vertices, faces, longest = body.template.numpy(), body.faces.numpy(), _LONGEST_EDGE * spacing.numpy()
     while True:
-        layers = [subdivide(vertices, faces, longest)]
-        if X("UNDER", 1):
-            layers.append(subdivide(vertices, faces, _UNDERLAY_SPACING * longest))
-        count = sum(layer.interpolation.shape[0] for layer in layers)
-        if count <= max(max_splats, len(layers) * len(vertices)):
+        meshes = [subdivide(vertices, faces, factor * longest) for factor in (1, _UNDERLAY_SPACING)]
+        count = sum(mesh.interpolation.shape[0] for mesh in meshes)
+        if count <= max(max_splats, 2 * len(vertices)):
             break
         longest = longest * max(1.03, (count / max_splats) ** 0.5)
-    # Splats are sorted by their centres, so an eyeball must lie well behind the lid that slides over it.
-    sunk = by_part(body, 0, {"eyes": 0.0015, "eye_cavity": 0.001})
-    deepest = by_part(body, 0.02, {"head": 0.004, "face": 0.003, "hands": 0.002, "ears": 0.001, "lids": 0.0003, "interior": 0.0003})
-    parts = [_layer(body, layers[0], _WIDTH, sunk, 0 * deepest), _layer(body, layers[1], _UNDERLAY_WIDTH, sunk, deepest)]
-    corners, barycentric, rows, sizes = (torch.cat(tensors) for tensors in zip(*(part[:4] for part in parts), strict=True))
-    neighbours = sparse.block_diag([part[4] for part in parts], format="csr")
+    sunk, deepest = by_part(body, 0, _SUNK), by_part(body, 0.02, _DEEPEST)
+    layers = (
+        _layer(body, meshes[0], _TOP_WIDTH, sunk, 0 * sunk),
+        _layer(body, meshes[1], _UNDERLAY_WIDTH, sunk, deepest),
+    )
     # Splats of one vertex lie together in memory, as they do in the image.
-    order = corners[:, 0].argsort(stable=True)
-    binding = Binding(corners[order], barycentric[order])
-    return SplatLayout(binding, rows[order], sizes[order], neighbours[order.numpy()][:, order.numpy()])
+    order = torch.cat([layer.binding.corners[:, 0] for layer in layers]).argsort(stable=True)
+    arrays = ((layer.binding.corners, layer.binding.barycentric, layer.rows, layer.sizes) for layer in layers)
+    corners, barycentric, rows, sizes = (torch.cat(pair)[order] for pair in zip(*arrays, strict=True))
+    neighbours = sparse.block_diag([layer.neighbours for layer in layers], format="csr")
+    return SplatLayout(Binding(corners, barycentric), rows, sizes, neighbours[order.numpy()][:, order.numpy()])
 
 
-def _layer(
-    body: BodyModel, mesh: Subdivision, width: float, sunk: Tensor, deepest: Tensor
-) -> tuple[Tensor, Tensor, Tensor, Tensor, sparse.csr_array]:
-    """Discs shaped like each vertex's ring of neighbours, (V,) metres `sunk`, and by their own size up to `deepest`."""
+def _layer(body: BodyModel, mesh: Subdivision, width: float, sunk: Tensor, deepest: Tensor) -> SplatLayout:
+    """Discs shaped like each vertex's ring of neighbours, (V,) metres `sunk`, and by their size up to `deepest`."""
     matrix = mesh.interpolation
     entries = matrix.indptr[:-1, None] + np.arange(3)
     present = entries < matrix.indptr[1:, None]
@@ -74,6 +77,6 @@ def _layer(
 
     rows, sizes = torch.zeros(len(points), WIDTH), variance.sqrt().float()
     normals = torch.from_numpy(matrix @ vertex_normals(body.template, body.faces).numpy())
-    depths = sunk[corners[:, 0]] + (_UNDERLAY_DEPTH * sizes).minimum(deepest[corners[:, 0]])
+    depths = sunk[corners[:, 0]] + sizes.minimum(deepest[corners[:, 0]])
     rows[:, OFFSET], rows[:, OPACITY], rows[:, AXES] = -depths[:, None] * normals, 1, axes.flatten(1)
-    return corners, barycentric, rows, sizes, neighbours
+    return SplatLayout(Binding(corners, barycentric), rows, sizes, neighbours)

@@ -52,7 +52,9 @@ class Avatar:
         points = self.posed_mesh(pose)[..., self.filmed if vertices is None else vertices, :].reshape(-1, 3)
         centre = (points.amin(0) + points.amax(0)) / 2
         focal, points = _PORTRAIT_LENS * max(width, height), points - centre
-        distance = (1.12 * focal * (points[:, :2].abs() / torch.tensor([width, height]) * 2).amax(1) + points[:, 2]).max()
+        distance = (
+            1.12 * focal * (points[:, :2].abs() / torch.tensor([width, height]) * 2).amax(1) + points[:, 2]
+        ).max()
         eye = centre + distance * torch.tensor([0, 0, 1])
         return Camera(look_at(eye, centre), intrinsics(focal, width, height), width, height)
 
@@ -76,12 +78,16 @@ class Avatar:
 
     def save(self, path: Path | str) -> None:
         splats = StoredSplats.of(self.rows)
-        StoredAvatar(self.body, self.binding, splats, self.shading, self.correctives, self.filmed, self.blend_shapes).save(Path(path))
+        StoredAvatar(
+            self.body, self.binding, splats, self.shading, self.correctives, self.filmed, self.blend_shapes
+        ).save(Path(path))
 
     @staticmethod
     def load(path: Path | str) -> "Avatar":
         file = StoredAvatar.load(Path(path))
-        return Avatar(file.body, file.binding, file.splats.rows(), file.shading, file.correctives, file.filmed, file.blend_shapes)
+        return Avatar(
+            file.body, file.binding, file.splats.rows(), file.shading, file.correctives, file.filmed, file.blend_shapes
+        )
 
     def _template(self, shapes: Mapping[str, float] | None) -> Tensor:
         template = self.body.template

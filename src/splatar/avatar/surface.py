@@ -51,7 +51,7 @@ class SurfaceFrames:
         return deformation, facing, terms
 
     def carriers(self, posed: Tensor, camera: Camera, shading: Tensor, light: Tensor) -> Tensor:
-        """The (V, 16) vertex rows of `avatar.rows`, given (V, 4) `shading` and more `light`, a logarithm: (V or 1, 3 or 1)."""
+        """The (V, 16) vertex rows of `avatar.rows`, given (V, 4) `shading` and (V, 1 or 3) log `light`."""
         deformation, facing, terms = self.measure(posed, camera.viewmat)
         gain = (light + (shading * terms) @ shading.new_ones(SHADING_TERMS, 3)).exp()
         return torch.cat([posed, facing, gain, deformation], 1)

@@ -1,5 +1,7 @@
 """Parts of the body that are made of a model's regions."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
@@ -26,10 +28,15 @@ def body_parts(body: BodyModel) -> dict[str, Tensor]:
     lids = (blink.norm(dim=-1) > 0.001) & ~interior(body)
     stretch = vertex_areas(body.template + blink, body.faces) / vertex_areas(body.template, body.faces)
     hands = body.regions["left_hand"] | body.regions["right_hand"]
-    return body.regions | {"hands": hands, "interior": interior(body), "lids": lids, "lid_folds": lids & (stretch > 1.4)}
+    return body.regions | {
+        "hands": hands,
+        "interior": interior(body),
+        "lids": lids,
+        "lid_folds": lids & (stretch > 1.4),
+    }
 
 
-def by_part(body: BodyModel, usual: Tensor | float, exceptions: dict[str, Tensor] | dict[str, float]) -> Tensor:
+def by_part(body: BodyModel, usual: Tensor | float, exceptions: Mapping[str, Tensor | float]) -> Tensor:
     """(V, ...) values: `usual`, except in the named parts. A later part overrides an earlier one."""
     parts, usual = body_parts(body), torch.as_tensor(usual).float()
     values = usual.expand(len(body.template), *usual.shape).clone()

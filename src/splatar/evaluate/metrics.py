@@ -30,7 +30,9 @@ def score(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, mask: np.ndar
     depth = cv2.distanceTransform(person.view(np.uint8), cv2.DIST_L2, 3)[box]
     inside = depth >= min(1 + max(2, _OUTLINE_SHARE * height), depth.max())
     iou = (person & (alpha > 0.5)).sum() / (person | (alpha > 0.5)).sum()
-    return Scores(psnr=psnr(render, truth), ssim=ssim(render, truth), inside=psnr(render[inside], truth[inside]), iou=iou)
+    return Scores(
+        psnr=psnr(render, truth), ssim=ssim(render, truth), inside=psnr(render[inside], truth[inside]), iou=iou
+    )
 
 
 def mean_scores(scores: list[Scores]) -> Scores:

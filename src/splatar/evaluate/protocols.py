@@ -11,13 +11,14 @@ from splatar.capture.footage import Footage
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import Freedom
-from splatar.fit.registration import calibrated, near_gaps, refine_poses, shown_freedom
+from splatar.fit.registration import calibrated, near_gaps, shown_freedom
 from splatar.formats.motion import Pose
 from splatar.train.alignment import align
 from splatar.train.targets import Target
 
 # Masks and landmarks err alike for many frames, so they deserve less say against smoothness than noise would.
 _STEADINESS = 2.0
+_ANCHORING = 10.0
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,19 @@ class HeldOut:
         habits = replace(habits, agility=habits.agility / _STEADINESS)
         near = near_gaps(self.known)
         seen, pinned = self.evidence.select(near), self.known[near]
-        poses = refine_poses(self.figure, seen, self.poses[near], habits, steps, pinned)
         shrinks = [2] * (steps // 2) + [1] * (steps - steps // 2)
-        poses = align(self.avatar, self.figure, seen, self._target, poses, habits, shrinks, pinned, colors=False)
+        poses = align(
+            self.avatar, self.figure, seen, self._target, self.poses[near], habits, shrinks, pinned, colors=False
+        )
         return self.poses.replaced(near, poses)
 
     def fitted(self, view: int, start: Pose, steps: int) -> Pose:
         """One view's pose, aligned to its picture."""
         shrinks = [4 if share < 0.1 else 2 if share < 0.35 else 1 for share in np.arange(steps) / steps]
         seen, target = self.evidence.select(slice(view, view + 1)), self._target(view)
-        return align(self.avatar, self.figure, seen, lambda _: target, start[None], self.freedom, shrinks)[0]
+        # One picture leaves depths open, so they stay near the start's.
+        freedom = replace(self.freedom, rest=self.freedom.read(start), precision=_ANCHORING * self.freedom.precision)
+        return align(self.avatar, self.figure, seen, lambda _: target, start[None], freedom, shrinks)[0]
 
     def _target(self, view: int) -> Target:
         return Target.cut_out(self.footage, view, self.evidence.cameras[view])

@@ -57,7 +57,8 @@ def _protocol_poses(
     if not views:
         return
     with tqdm(total=2 * len(views), desc="Evaluating", unit="pose") as progress:
-        held_out = HeldOut.of(avatar, footage, Evidence.gather(footage, path, list(range(len(poses)))), poses)
+        evidence = Evidence.gather(footage, path, list(range(len(poses))), outlines=False)
+        held_out = HeldOut.of(avatar, footage, evidence, poses)
         strict = held_out.strict(max(steps // 4, 1))
         for view in views:
             yield view, "strict", strict[view]

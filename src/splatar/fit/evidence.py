@@ -28,7 +28,10 @@ class Evidence:
     cameras: CameraPath
 
     @staticmethod
-    def gather(footage: Footage, cameras: CameraPath, views: list[int], *, outlines: bool = True) -> "Evidence":
+    def gather(
+        footage: Footage, cameras: CameraPath, views: list[int], *, outlines: bool | np.ndarray = True
+    ) -> "Evidence":
+        """`outlines` says whether to trace the masks, for all views or for each."""
         seen = footage.observations.select(views)
         edges = torch.zeros(len(views), OUTLINE_POINTS, 4)
         for row in np.flatnonzero(seen.valid & outlines):

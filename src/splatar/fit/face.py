@@ -48,7 +48,7 @@ def _face_freedom(body: BodyModel) -> Freedom:
 
 
 def _identity_freedom(body: BodyModel) -> Freedom:
-    """What never changes in a video may be the face or an expression. A smile is taken for one, and low brows are not."""
+    """What never changes may be the face or an expression. A smile is taken for one, and low brows are not."""
     freedom, factors = _face_freedom(body), torch.ones(len(body.rig.expression_names))
     for index, name in enumerate(body.rig.expression_names):
         factors[index] = _HELD_EXPRESSIONS.get(name.removesuffix("Left").removesuffix("Right"), 1)
@@ -80,5 +80,3 @@ def fit_face_identity(body: BodyModel, evidence: Evidence, steps: int) -> Identi
 
 def _faces_shown(evidence: Evidence) -> Tensor:
     return (evidence.confidence[:, LANDMARK_GROUPS["face"]] > 0).float().mean(1) > 0.5
-
-

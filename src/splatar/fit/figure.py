@@ -124,8 +124,17 @@ class PosedFigure:
         """(T, R, 3) world positions of the points (R,) or (T, R)."""
         figure = self.figure
         expression = figure.body.rig.expression_weights(self.poses)
-        moved = expression[:, None] @ F.embedding(anchors, figure.expression_basis.flatten(1)).view(*anchors.shape[:-1], -1, expression.shape[1]).mT
-        return skin(figure.points[anchors] + moved.view(len(expression), -1, 3), F.embedding(anchors, figure.weights), self.transforms)
+        moved = (
+            expression[:, None]
+            @ F.embedding(anchors, figure.expression_basis.flatten(1))
+            .view(*anchors.shape[:-1], -1, expression.shape[1])
+            .mT
+        )
+        return skin(
+            figure.points[anchors] + moved.view(len(expression), -1, 3),
+            F.embedding(anchors, figure.weights),
+            self.transforms,
+        )
 
     def unposed(self, anchors: Tensor, directions: Tensor) -> Tensor:
         """(T, R, 3) world directions at the points (R,) or (T, R), turned back into the bind pose."""

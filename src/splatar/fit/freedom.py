@@ -43,7 +43,7 @@ _HABITS = {
 }
 _RESPONSE = 0.15  # seconds in which a velocity usually changes
 _FEWEST_EXAMPLES = 10
-NOV = 0.02
+_NOVELTY = 0.02  # the share of people's general variance that is added to one person's own
 _LONG_FINGERS = ("index", "middle", "ring", "pinky")
 _TRANSLATION = (100, 0.2)  # metres
 _EXPRESSION = (0.25, 0.6)
@@ -80,7 +80,9 @@ class Freedom:
         precision = torch.diag(spreads**-2) + _ties(rig)
         rest = flatten(rig.at_rest())
         wander = wander[values]
-        return Freedom(values, rest[values], precision[values][:, values], limits[:, values], wander, wander / _RESPONSE)
+        return Freedom(
+            values, rest[values], precision[values][:, values], limits[:, values], wander, wander / _RESPONSE
+        )
 
     def learnt_from(self, poses: Pose, times: Tensor) -> "Freedom":
         """Expect what this person did in these poses, more than what people do in general."""
@@ -88,7 +90,7 @@ class Freedom:
             return self
         values, jointed = self.read(poses), self.precision.diagonal() > 0.01  # the root goes anywhere
         deviations = (values - values.mean(0)) * jointed
-        usual = self.precision.double().inverse() * torch.where(jointed, NOV, 1.0)
+        usual = self.precision.double().inverse() * torch.where(jointed, _NOVELTY, 1.0)
         precision = (2 * deviations.T @ deviations / len(poses) + usual).inverse().float()
         gaps = times.diff()[:, None]
         velocities = self.difference(poses[1:], poses[:-1]) / gaps

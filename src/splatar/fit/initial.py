@@ -57,7 +57,12 @@ def aim_arm(figure: Figure, evidence: Evidence, poses: Pose, side: str, pinned: 
     shown = (evidence.confidence[:, marks] > 0.3).all(1)
     if not shown.any():
         return poses
-    seen, aimed, shoulder, elbow = evidence.select(shown), poses[shown], JOINT[f"{side}_shoulder"], JOINT[f"{side}_elbow"]
+    seen, aimed, shoulder, elbow = (
+        evidence.select(shown),
+        poses[shown],
+        JOINT[f"{side}_shoulder"],
+        JOINT[f"{side}_elbow"],
+    )
     wanted = F.normalize(seen.cameras.to_world(seen.guesses[:, marks]).diff(dim=1), dim=-1)
     hinge = torch.tensor([0, -1 if side == "left" else 1, 0])
     aimed.rotations[:, elbow] = wanted.prod(1).sum(-1, keepdim=True).clamp(-1, 1).acos() * hinge

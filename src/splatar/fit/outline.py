@@ -59,8 +59,8 @@ class Silhouette:
         to_camera = cameras.viewmats[:, None, :3, :3] @ posed.transforms
         to_camera[..., 3] += cameras.viewmats[:, None, :3, 3]
         blended = figure.weights[self.candidates] @ to_camera.flatten(-2)
-        arrays = (blended, figure.points[self.candidates], self.normals, self.girth, cameras.K)
-        arrays += (evidence.outline, evidence.outward)
+        arrays = [blended, figure.points[self.candidates], self.normals, self.girth]
+        arrays += [cameras.K, evidence.outline, evidence.outward]
         chosen = torch.from_numpy(_match(*(array.contiguous().numpy() for array in arrays)))
         anchors = self.candidates[chosen]
         positions = posed.locate(anchors)
@@ -115,8 +115,13 @@ def _match(
         if len(indices):
             scratch, window = np.empty((3, len(indices)), np.float32), _REACH * K[t, 0, 0] / np.median(rim[4])
             for m in range(outline.shape[1]):
-                first, last = np.searchsorted(rim[1], outline[t, m, 1] - window), np.searchsorted(rim[1], outline[t, m, 1] + window)
-                chosen[t, m] = _outermost(indices, rim, first, last, girth, K[t, 0, 0], outline[t, m], outward[t, m], scratch)
+                first, last = (
+                    np.searchsorted(rim[1], outline[t, m, 1] - window),
+                    np.searchsorted(rim[1], outline[t, m, 1] + window),
+                )
+                chosen[t, m] = _outermost(
+                    indices, rim, first, last, girth, K[t, 0, 0], outline[t, m], outward[t, m], scratch
+                )
     return chosen
 
 

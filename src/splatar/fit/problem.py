@@ -108,7 +108,9 @@ def fit_identity(
 
 def zoomed(poses: Pose, cameras: CameraPath, factor: float) -> tuple[Pose, CameraPath]:
     """Lengthen the lens by `factor`, and move the person away so that they keep their size in the image."""
-    return replace(poses, translation=poses.translation + (factor - 1) * _depths(poses, cameras)), cameras.zoomed(factor)
+    return replace(poses, translation=poses.translation + (factor - 1) * _depths(poses, cameras)), cameras.zoomed(
+        factor
+    )
 
 
 def _depths(poses: Pose, cameras: CameraPath) -> Tensor:

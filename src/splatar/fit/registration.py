@@ -20,7 +20,7 @@ from splatar.fit.landmarks import body_sets
 from splatar.fit.lens import refine_lens
 from splatar.fit.offsets import clothing_offsets, landmark_misses, offsets_to_face
 from splatar.fit.outline import Silhouette
-from splatar.fit.problem import SharedUnknowns, fit_identity, fit_poses, zoomed
+from splatar.fit.problem import SharedUnknowns, Term, fit_identity, fit_poses, zoomed
 from splatar.fit.schedule import KEY_VIEWS, TOLERANCE, annealed, spread_views
 from splatar.fit.skirt import find_skirt, without_skirt_outline
 from splatar.fit.skirt_mesh import SKIRT, outer_silhouette
@@ -35,6 +35,7 @@ _TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", 
 _SHOWN_BY = {"hip": "knee", "knee": "ankle", "ankle": "heel", "foot": "foot_index", "shoulder": "elbow"}
 _SHOWN_BY |= {"elbow": "wrist", "wrist": "index"}
 _SHOWN_SHARE = 0.05
+_CORRECTION_SECONDS = 0.35  # for how long one view's correction says something about the next ones'
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
 
         keys, terms = spread_views(evidence.confidence, KEY_VIEWS), body_sets(figure)
         unknowns = SharedUnknowns(_proportions(body), joint_offset_modes(), ~interior(body), height, fit_focal)
-        bare = [*terms, Silhouette.of(figure.body, clothed=False)]
+        bare: list[Term] = [*terms, Silhouette.of(figure.body, clothed=False)]
 
         def fit_bare(seen: Evidence) -> Registration:
             shaped, zoom = fit_identity(
@@ -89,7 +90,11 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
             if refocus:
                 tolerances = [TOLERANCE] * steps
                 factor = refine_lens(dressed.applied(body), evidence.select(keys), poses[keys], freedom, tolerances)
-                poses, evidence, zoom = zoomed(poses, evidence.cameras, factor)[0], _through(evidence, factor), zoom * factor
+                poses, evidence, zoom = (
+                    zoomed(poses, evidence.cameras, factor)[0],
+                    _through(evidence, factor),
+                    zoom * factor,
+                )
             figure = calibrated(dressed.applied(body), evidence, poses)
             poses = refine_poses(figure, evidence, poses, freedom, (steps + 1) // 2)
             progress.update()
@@ -128,18 +133,30 @@ def near_gaps(known: Tensor) -> Tensor:
     return torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
 
 
-def carry_corrections(poses: Pose, times: Tensor, rows: list[int], corrected: Pose, freedom: Freedom) -> Pose:
-    """All `poses`, moved as those at the rising `rows` were moved to `corrected`, and by a blend in between."""
-    steps = freedom.difference(corrected, poses[rows]).numpy()
-    blends = np.stack([np.interp(times, times[rows], column) for column in steps.T], 1)
-    return freedom.moved(poses, torch.from_numpy(blends).float())
+def fill_between(body: BodyModel, evidence: Evidence, fitted: Pose, rows: list[int], aligned: Pose) -> Pose:
+    """All T poses for a trained avatar's `body`, given the `aligned` ones at the rising `rows`.
+
+    The others take on their neighbours' corrections to the `fitted` poses. Far from those, they are fitted again.
+    """
+    seen, times = evidence.select(torch.tensor(rows)), evidence.times
+    freedom = shown_freedom(body, seen, face=True)
+    corrections = freedom.difference(aligned, fitted[rows]).numpy()
+    blends = torch.from_numpy(np.stack([np.interp(times, seen.times, column) for column in corrections.T], 1)).float()
+    waits = (times[:, None] - seen.times).abs().amin(1)
+    pinned = waits < _CORRECTION_SECONDS
+    poses = freedom.moved(fitted, blends * (1 - waits / _CORRECTION_SECONDS).exp().clamp(max=1)[:, None])
+    if pinned.all():
+        return poses
+    figure, habits = calibrated(body, seen, aligned), shown_freedom(body, seen).learnt_from(aligned, seen.times)
+    near = near_gaps(pinned)
+    return poses.replaced(near, refine_poses(figure, evidence.select(near), poses[near], habits, 4, pinned[near]))
 
 
 def refine_poses(
     figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
 ) -> Pose:
     """Fit a clothed figure to landmarks and outlines."""
-    terms = [*body_sets(figure), outer_silhouette(figure.body)]
+    terms: list[Term] = [*body_sets(figure), outer_silhouette(figure.body)]
     evidence = without_skirt_outline(figure.body, evidence, poses)
     return fit_poses(figure, evidence, poses, terms, freedom, annealed(3, steps), pinned)
 
@@ -186,5 +203,3 @@ def _proportions(body: BodyModel) -> Tensor:
     """The shapes that the whole-body fit moves: the body's, and those that change the head's outline most."""
     effect = body.shape_basis[:, body.regions["scalp"] | body.regions["face"]].square().sum((1, 2))
     return torch.cat([(~body.face_shapes).nonzero()[:, 0], (effect * body.face_shapes).topk(_HEAD_SHAPES).indices])
-
-

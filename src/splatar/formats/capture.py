@@ -1,4 +1,4 @@
-"""The one capture format: a folder of images, and `capture.json`, which says when and by which camera each was taken."""
+"""The one capture format: a folder of images, and `capture.json`, with the time and the camera of each."""
 
 from typing import Literal
 

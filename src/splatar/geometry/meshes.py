@@ -51,7 +51,7 @@ def spread_out(points: Tensor, spacing: float) -> Tensor:
 
 
 def loose_parts(vertices: Tensor, faces: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The vertices outside the mesh's largest connected part, each one's part, and its nearest vertex on the largest."""
+    """The vertices outside the largest connected part, each one's part, and its nearest vertex on the largest."""
     parts = connected_components(adjacency(faces.numpy(), len(vertices)))[1]
     main = parts == np.bincount(parts).argmax()
     nearest = np.flatnonzero(main)[KDTree(vertices[main]).query(vertices[~main])[1]]

@@ -21,7 +21,9 @@ def render_turntable(avatar: Path, out: Path, turntable: TurntableSettings) -> N
     model = Avatar.load(avatar)
     camera = model.camera(turning(model.pose(), 8), turntable.size, turntable.size)
     poses = turning(model.pose(), turntable.frame_count)
-    frames = (over_white(*model.render(poses[frame], camera)) for frame in trange(len(poses), desc="Turntable", unit="frame"))
+    frames = (
+        over_white(*model.render(poses[frame], camera)) for frame in trange(len(poses), desc="Turntable", unit="frame")
+    )
     write_video(out, frames, _FPS)
 
 

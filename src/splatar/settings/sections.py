@@ -10,7 +10,7 @@ class Section(BaseModel):
 class FrameSettings(Section):
     max_side: int = Field(1920, ge=128, le=4096)
     """Frames whose longer side has more pixels than this are scaled down."""
-    max_count: int = Field(480, ge=4, le=10_000)
+    max_count: int = Field(400, ge=4, le=10_000)
     """At most this many evenly spaced frames are tracked, beside the held-out ones."""
 
 
@@ -25,23 +25,23 @@ class SubjectSettings(Section):
 
 
 class FitSettings(Section):
-    steps: int = Field(8, ge=2, le=100)
+    steps: int = Field(6, ge=2, le=100)
     """Gauss-Newton steps in each phase of the body fit."""
 
 
 class AvatarSettings(Section):
     spacing: float = Field(2.0, ge=0.5, le=100)
-    """The distance between neighbouring splats, in pixels of the frames. It narrows on detail and widens on plain cloth."""
+    """The usual distance between splats, in pixels of the frames: less on detail, more on plain cloth."""
     max_splats: int = Field(200_000, ge=40_000, le=2_000_000)
     """The spacing widens until there are no more splats than this."""
 
 
 class TrainSettings(Section):
-    steps: int = Field(12_000, ge=1, le=10_000_000)
+    steps: int = Field(7_000, ge=1, le=10_000_000)
     """Training steps, of one frame each."""
     max_frames: int = Field(200, ge=1, le=10_000)
     """At most this many of the tracked frames are trained on, chosen for sharpness and coverage."""
-    alignments: int = Field(16, ge=0, le=1000)
+    alignments: int = Field(18, ge=0, le=1000)
     """How often all poses and expressions are aligned to the frames. 0 keeps them as fitted."""
     seed: NonNegativeInt = 0
     """Seeds the order of the frames and the random backgrounds."""
@@ -50,8 +50,8 @@ class TrainSettings(Section):
 class EvalSettings(Section):
     frames: tuple[NonNegativeInt, ...] | None = None
     """The held-out source frames to render and score. Unset: at most 12, evenly spread."""
-    steps: int = Field(12, ge=1, le=1000)
-    """Gauss-Newton steps that fit the pose to each held-out image, for the `fitted` protocol."""
+    steps: int = Field(16, ge=1, le=1000)
+    """Gauss-Newton steps that fit the pose to each held-out image. A quarter as many fit it to the masks."""
 
 
 class TurntableSettings(Section):

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from splatar.avatar.layout import X
 from splatar.avatar.model import Avatar
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Errors, Figure, PosedFigure
@@ -26,11 +26,12 @@ from splatar.render.threads import kernel
 from splatar.train.targets import Target
 
 _CELL = 8  # pixels a side
-_CELLS_KEPT = int(X('CK', 1200))
-_ALPHA_GAIN = X("AG", 0.5)  # the outline counts like an edge of this contrast
-_COLOR_NOISE = X("CN", 0.02)
-_PIXELS_PER_SAMPLE = X("PPS", 8)  # neighbouring pixels' errors repeat each other
-_SLIDE_NOISE = X("SN", 0.7)  # pixels: cloth moves, so no cell knows its place better than this
+_MOST_CELLS = 4000
+_LOOSENESS = (3, 5)  # factors on the landmarks' noise, across and in depth
+_ALPHA_GAIN = 0.5  # the outline counts like an edge of this contrast
+_COLOR_NOISE = 0.02
+_PIXELS_PER_SAMPLE = 8  # neighbouring pixels' errors repeat each other
+_SLIDE_NOISE = 0.7  # pixels: cloth moves, so no cell knows its place better than this
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,13 @@ class PhotoTerm:
     colors: bool  # if not, only the mask is compared
 
     def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]:
-        views = [self._cells(posed.poses[row], view, evidence.cameras.K[row, 0, 0]) for row, view in enumerate(evidence.views.tolist())]
-        anchors, positions, directions, values = (torch.stack(parts) for parts in zip(*views, strict=True))
+        views = [
+            self._cells(posed.poses[row], view, evidence.cameras.K[row, 0, 0])
+            for row, view in enumerate(evidence.views.tolist())
+        ]
+        anchors, positions, directions, values = (
+            pad_sequence(list(parts), batch_first=True) for parts in zip(*views, strict=True)
+        )
         return [image_errors(anchors, positions, directions, values, evidence.cameras)]
 
     def _cells(self, pose: Pose, view: int, focal: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -52,17 +58,16 @@ class PhotoTerm:
         image, alpha = splats.draw(target.camera)
         cells = np.zeros((-(-len(alpha) // _CELL), -(-alpha.shape[1] // _CELL), 6), np.float32)
         nearest = _nearest_splats(splats.means.numpy(), (target.camera.K @ target.camera.viewmat[:3]).numpy(), cells)
-        _slides(image.numpy(), alpha.numpy(), target.completed_by(image, alpha), 0 if self.colors else 3, nearest, cells)
+        _slides(
+            image.numpy(), alpha.numpy(), target.completed_by(image, alpha), 0 if self.colors else 3, nearest, cells
+        )
 
+        rows, nearest = cells.reshape(-1, 6), nearest.ravel()
         found = np.flatnonzero(nearest >= 0)
-        rows = cells.reshape(-1, 6)[found]
-        best = np.argsort(-np.square(rows[:, [0, 1, 3, 4]]).sum(1), kind="stable")[:_CELLS_KEPT]
-        anchors, positions = torch.zeros(_CELLS_KEPT, dtype=torch.long), pose.translation.repeat(_CELLS_KEPT, 1)
-        front, kept = torch.from_numpy(nearest.ravel()[found[best]]), torch.zeros(_CELLS_KEPT, 6)
-        anchors[: len(best)], positions[: len(best)] = self.avatar.binding.corners[chosen[front], 0], splats.means[front]
-        kept[: len(best)] = torch.from_numpy(rows[best])
-        kept = kept.view(-1, 3)
-        return anchors.repeat_interleave(2), positions.repeat_interleave(2, 0), kept[:, :2] * target.camera.K[0, 0] / focal, kept[:, 2]
+        best = found[np.argsort(-np.square(rows[found][:, [0, 1, 3, 4]]).sum(1), kind="stable")[:_MOST_CELLS]]
+        front, kept = torch.from_numpy(nearest[best].repeat(2)), torch.from_numpy(rows[best]).view(-1, 3)
+        anchors = self.avatar.binding.corners[chosen[front], 0].long()
+        return anchors, splats.means[front], kept[:, :2] * target.camera.K[0, 0] / focal, kept[:, 2]
 
 
 @kernel
@@ -88,7 +93,9 @@ def _nearest_splats(means: np.ndarray, projection: np.ndarray, cells: np.ndarray
 
 
 @inline
-def _compare(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, y: int, x: int, channel: int) -> tuple[float, float]:
+def _compare(
+    image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, y: int, x: int, channel: int
+) -> tuple[float, float]:
     """The difference and the sum of render and photo."""
     row, column = np.uint64(y), np.uint64(x)
     ours = image[row, column, channel] if channel < 3 else alpha[row, column]
@@ -97,7 +104,9 @@ def _compare(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, y: int, x:
 
 
 @kernel(parallel=True)
-def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, first_channel: int, nearest: np.ndarray, cells: np.ndarray) -> None:
+def _slides(
+    image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, first_channel: int, nearest: np.ndarray, cells: np.ndarray
+) -> None:
     """Fill each cell with two rows (direction x, direction y, value): the square root of its normal equations."""
     height, width = alpha.shape
     for row in prange(len(cells)):
@@ -116,7 +125,11 @@ def _slides(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, first_chann
                         error, gx, gy = e0 + e1 + e2 + e3, s1 - s0 + s3 - s2, s2 - s0 + s3 - s1
                         weight = np.float32((1 / 3 if channel < 3 else _ALPHA_GAIN**2) / 16)
                         xx, xy, yy = xx + weight * gx * gx, xy + weight * gx * gy, yy + weight * gy * gy
-                        bx, by, squares = bx + weight * gx * error, by + weight * gy * error, squares + weight * error * error
+                        bx, by, squares = (
+                            bx + weight * gx * error,
+                            by + weight * gy * error,
+                            squares + weight * error * error,
+                        )
             # A cell that matches badly, or that has a very strong edge, is trusted less.
             trust = 1 / (_PIXELS_PER_SAMPLE * (_COLOR_NOISE**2 + squares / _CELL**2) + _SLIDE_NOISE**2 * (xx + yy))
             a = np.sqrt(trust * xx + 1e-8)
@@ -141,7 +154,7 @@ def align(
     colors: bool = True,
 ) -> Pose:
     """One step for each of `shrinks`. Landmarks hold what the pictures leave open, such as a bare arm's twist."""
-    landmarks = [marks.loosened(X('LL', 1), X('LD', 1)) for marks in (*body_sets(figure)[:-1], face_set())]
+    landmarks = [marks.loosened(*_LOOSENESS) for marks in (*body_sets(figure)[:-1], face_set())]
     for shrink in shrinks:
         terms: list[Term] = [PhotoTerm(avatar, target, shrink, colors), *landmarks]
         poses = fit_poses(figure, evidence, poses, terms, freedom, [TOLERANCE], pinned)

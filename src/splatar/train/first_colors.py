@@ -9,7 +9,7 @@ from torch import Tensor
 
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
-from splatar.body.parts import body_parts
+from splatar.body.parts import body_parts, by_part
 from splatar.geometry.meshes import adjacency, vertex_normals
 
 # What a closed mouth or eye hides, under a light in which the skin's brightest channel is 0.75.
@@ -25,7 +25,7 @@ _INTERIOR_COLORS = {
 }
 _SKIN = (0.7, 0.55, 0.47)  # if neither face nor hands were seen
 _SPREAD = 0.05  # how hard neighbours pull, against 1 for a clear sighting
-_MIRROR, _OPPOSITE = 0.02, 0.002  # and the vertex on the other side: left to right, and front to back
+_MIRROR, _OPPOSITE = 0.02, 0.015  # and the vertex on the other side: left to right, and front to back
 
 
 def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tensor) -> Tensor:
@@ -48,13 +48,19 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
     usual = hand * (colors[hands].sum(1, keepdim=True) / hand.sum().clamp(min=1e-3)).clamp(0.75, 1.25)
     colors[hands] = hand.lerp(usual, weights[hands, None])
     weights[hands] = weights[hands].clamp(min=0.1)
+    unseen_hair = parts["scalp"] & (weights < 0.1)
+    colors[unseen_hair], weights[unseen_hair] = typical(parts["scalp"], 0.3 * skin), 0.1
     for name, color in known.items():
         colors[parts[name]], weights[parts[name]] = color, 10
     # The fold that a blink pulls over the eye is skin, whatever lashes lie over it while the eye is open.
     colors[parts["lid_folds"]], weights[parts["lid_folds"]] = 0.8 * skin, 1
 
     guess = binding.blend(_spread(body, colors, weights))
-    own = binding.blend((trust**2 * ~(hands | parts["interior"] | parts["lid_folds"]))[:, None]) * totals[:, 3:] / (totals[:, 3:] + 0.01)
+    own = (
+        binding.blend((trust**2 * ~(hands | parts["interior"] | parts["lid_folds"]))[:, None])
+        * totals[:, 3:]
+        / (totals[:, 3:] + 0.01)
+    )
     return guess.lerp(totals[:, :3] / totals[:, 3:].clamp(min=1e-6), own).clamp(0, 1)
 
 
@@ -62,10 +68,12 @@ def _spread(body: BodyModel, colors: Tensor, weights: Tensor) -> Tensor:
     """(V, 3). What was not seen takes after its surroundings, its mirror image, and the opposite side of its limb."""
     count, regions = len(colors), body.regions
     graph = adjacency(body.faces.numpy(), count).tocoo()
-    # Hair does not run into skin, nor the mouth's inside into the lips.
-    kind = (regions["scalp"] + 2 * (regions["mouth_cavity"] | regions["eye_cavity"])).numpy()
-    graph.data = np.where(kind[graph.row] == kind[graph.col], _SPREAD, _SPREAD / 100)
-    forward = vertex_normals(body.template, body.faces)[:, 2] * ~(regions["head"] | regions["left_hand"] | regions["right_hand"])
+    # Hair does not run into skin, nor the mouth's inside into the lips, nor a hand up the sleeve.
+    kind = by_part(body, 0, {"scalp": 1, "interior": 2, "hands": 3}).numpy()
+    graph.data = np.where(kind[graph.row] == kind[graph.col], _SPREAD, _SPREAD / 1000)
+    forward = vertex_normals(body.template, body.faces)[:, 2] * ~(
+        regions["head"] | regions["left_hand"] | regions["right_hand"]
+    )
     front, back = (np.flatnonzero(side * forward > 0.2) for side in (1, -1))
     places = body.template.numpy() * np.array([1, 1, 0.1])
     opposite = front[KDTree(places[front]).query(places[back])[1]]

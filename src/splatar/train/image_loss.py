@@ -25,7 +25,9 @@ _BAND = 16  # rows for one thread at a time
 _INCLUDES = (lanes, machine, memory)
 
 
-def image_loss(image: Tensor, alpha: Tensor, target: np.ndarray, background: np.ndarray) -> tuple[float, Tensor, Tensor]:
+def image_loss(
+    image: Tensor, alpha: Tensor, target: np.ndarray, background: np.ndarray
+) -> tuple[float, Tensor, Tensor]:
     """The loss, and its gradients by the (H, W, 3) `image` over black and its (H, W) `alpha`.
 
     `target` is (H, W, 4) uint8, also over black; `background` is (3,) float32.
@@ -44,7 +46,9 @@ def image_loss(image: Tensor, alpha: Tensor, target: np.ndarray, background: np.
 
 
 @kernel(parallel=True)
-def _brightness(image: np.ndarray, alpha: np.ndarray, target: np.ndarray, background: np.ndarray, planes: np.ndarray) -> None:
+def _brightness(
+    image: np.ndarray, alpha: np.ndarray, target: np.ndarray, background: np.ndarray, planes: np.ndarray
+) -> None:
     third, level = np.float32(1 / 3), np.float32(1 / 255)
     grey = (background[0] + background[1] + background[2]) * third
     for y in prange(len(alpha)):
@@ -60,7 +64,12 @@ def _brightness(image: np.ndarray, alpha: np.ndarray, target: np.ndarray, backgr
 @inline
 def _unpack(pixel: np.uint32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     red, green, blue, mask = pixel & 255, (pixel >> 8) & 255, (pixel >> 16) & 255, pixel >> 24
-    return np.float32(np.int32(red)), np.float32(np.int32(green)), np.float32(np.int32(blue)), np.float32(np.int32(mask))
+    return (
+        np.float32(np.int32(red)),
+        np.float32(np.int32(green)),
+        np.float32(np.int32(blue)),
+        np.float32(np.int32(mask)),
+    )
 
 
 @inline
@@ -108,7 +117,11 @@ def _similarity_row(planes: np.ndarray, y: int, width: int, columns: np.ndarray,
         ssim = agreement * structure * inverse
         loss += weight - ssim
         offset = 2 * plane + (y + _RADIUS) * stride + x
-        store(planes, offset, 2 * (a * ssim * (contrast - energy) / (energy * contrast) - b * (structure - agreement) * inverse))
+        store(
+            planes,
+            offset,
+            2 * (a * ssim * (contrast - energy) / (energy * contrast) - b * (structure - agreement) * inverse),
+        )
         store(planes, offset + plane, 2 * ssim / contrast)
         store(planes, offset + 2 * plane, -2 * agreement * inverse)
     store_sums(losses, y, (loss,))
@@ -143,7 +156,11 @@ def _brightness_gradient(planes: np.ndarray, y: int, width: int, columns: np.nda
             store(columns, k * stride + x, _blur(planes, (2 + k) * plane + row + x, stride))
     for x in range(LANES, LANES + width, LANES):
         gradient = _blur(columns, x, 1) + _blur(columns, stride + x, 1) * load(planes, row + x)
-        store(columns, 3 * stride + x - LANES, gradient + _blur(columns, 2 * stride + x, 1) * load(planes, plane + row + x))
+        store(
+            columns,
+            3 * stride + x - LANES,
+            gradient + _blur(columns, 2 * stride + x, 1) * load(planes, plane + row + x),
+        )
 
 
 @kernel
@@ -156,7 +173,12 @@ def _pixel_gradients(
     d_rgb: np.ndarray,
     d_alpha: np.ndarray,
 ) -> np.float32:
-    level, third, l1, mask_weight = np.float32(1 / 255), np.float32(1 / 3), np.float32(L1_WEIGHT / 3), np.float32(MASK_WEIGHT)
+    level, third, l1, mask_weight = (
+        np.float32(1 / 255),
+        np.float32(1 / 3),
+        np.float32(L1_WEIGHT / 3),
+        np.float32(MASK_WEIGHT),
+    )
     rounding, loss, (back_r, back_g, back_b) = np.float32(L1_ROUNDING), np.float32(0), background
     for x in range(len(alpha)):
         red, green, blue, mask = _unpack(photo[x])
@@ -164,7 +186,11 @@ def _pixel_gradients(
         r = rgb[3 * x] - red * level - excess * back_r
         g = rgb[3 * x + 1] - green * level - excess * back_g
         b = rgb[3 * x + 2] - blue * level - excess * back_b
-        size_r, size_g, size_b = np.sqrt(r * r + rounding**2), np.sqrt(g * g + rounding**2), np.sqrt(b * b + rounding**2)
+        size_r, size_g, size_b = (
+            np.sqrt(r * r + rounding**2),
+            np.sqrt(g * g + rounding**2),
+            np.sqrt(b * b + rounding**2),
+        )
         loss += l1 * (size_r + size_g + size_b - np.float32(3) * rounding) + mask_weight * excess * excess
         d_r, d_g, d_b = l1 * r / size_r + shared, l1 * g / size_g + shared, l1 * b / size_b + shared
         d_rgb[3 * x], d_rgb[3 * x + 1], d_rgb[3 * x + 2] = d_r, d_g, d_b

@@ -19,7 +19,9 @@ from splatar.train.trainer import Course, Trainer, plan_phases
 CHECKPOINT_SECONDS = 20
 
 
-def run_training(course: Course, body: BodyModel, poses: Pose, key: str, checkpoint: Path) -> tuple[Avatar, Pose, Tensor]:
+def run_training(
+    course: Course, body: BodyModel, poses: Pose, key: str, checkpoint: Path
+) -> tuple[Avatar, Pose, Tensor]:
     """The avatar, the aligned poses, and each step's loss."""
     steps = course.train.steps
     progress = Progress(key, 0, torch.zeros(steps), body.template, body.joints, poses).resumed(checkpoint)
@@ -40,5 +42,7 @@ def run_training(course: Course, body: BodyModel, poses: Pose, key: str, checkpo
                     raise SplatarError(f"Training broke down at step {step}, where its loss was no longer a number.")
                 bar.update()
             avatar = trainer.avatar()
-            progress = Progress(key, phase.steps.stop, progress.losses, avatar.body.template, avatar.body.joints, trainer.poses)
+            progress = Progress(
+                key, phase.steps.stop, progress.losses, avatar.body.template, avatar.body.joints, trainer.poses
+            )
     return avatar, progress.poses, progress.losses

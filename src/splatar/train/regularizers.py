@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from splatar.avatar.correctives import CORRECTIVE_CHANNELS
 from splatar.avatar.field import MESH_CHANNELS
-from splatar.avatar.layout import X
 from splatar.avatar.rows import COLOR
 from splatar.body.model import BodyModel
 from splatar.body.parts import by_part
@@ -12,21 +12,23 @@ from splatar.geometry.meshes import laplacian, vertex_areas
 from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
-# The paper's weights for each part, relative to the body's.
+# Relative to the body's weight. All are the paper's, except that the offsets' Laplacian has more parts than its face.
 PART_WEIGHTS: dict[str, dict[str, float]] = {
     "offset": {"hands": 100, "head": 0.1, "face": 1},
     "offset_laplacian": {"head": 10, "face": 50, "ears": 200, "hands": 50, "interior": 0},
     "scale_laplacian": {"face": 0},
-    "color_laplacian": {"hands": X("HC", 1000)},
+    "color_laplacian": {"hands": 1000},
 }
+# Per square metre of offset, and per square of shading.
+_SIZE, _BENDING, _CORRECTION = (10, 0.005), (100, 0.3), (30, 0.05)
 # How far a splat may go from its start, in its own size for lengths. Parts that move on their own must keep their own
 # colours and places, or an iris is painted on an eyelid.
-_REACH = per_number(offset=X("RO", 2), opacity=X("RA", 0.7), color=1, axes=X("RX", 0.5))
+_REACH = per_number(offset=2, opacity=0.7, color=1, axes=0.5)
 _PART_REACH = {
-    "face": per_number(offset=X("FO", 1), opacity=0.3, color=1, axes=0.3),
+    "face": per_number(offset=1, opacity=0.3, color=1, axes=0.3),
     "lids": per_number(offset=0.2, opacity=0, color=0.4, axes=0.15),
     "lid_folds": per_number(offset=0.2, opacity=0, color=0.08, axes=0.15),
-    "hands": per_number(offset=0.3, opacity=0, color=X("HR", 0.1), axes=0.15),
+    "hands": per_number(offset=0.3, opacity=0, color=0.1, axes=0.15),
     "interior": per_number(offset=0.1, opacity=0, color=0.2, axes=0.1),
 }
 
@@ -44,16 +46,20 @@ class MeshPenalty:
         areas = vertex_areas(body.template, body.faces).clamp(min=4e-6)
         shares = (areas / areas.sum())[:, None]
         self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)))
-        self.size_weights = shares * mesh_channels(X("MO", 10) * by_part(body, 1, PART_WEIGHTS["offset"]), X("MS", 0.005))
+        self.size_weights = shares * mesh_channels(_SIZE[0] * by_part(body, 1, PART_WEIGHTS["offset"]), _SIZE[1])
         # A Laplacian shrinks with the area round its vertex. These weights are for 4 cm².
         density = (4e-4 / areas).clamp(max=4)
-        bending = X("MB", 100) * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
-        self.bending_weights = shares * density[:, None] * mesh_channels(bending, X("MSB", 0.3))
-        self.correction_weights = shares * torch.tensor([X("CO", 30)] * 3 + [X("CL", 0.05)])
+        bending = _BENDING[0] * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
+        self.bending_weights = shares * density[:, None] * mesh_channels(bending, _BENDING[1])
+        self.correction_weights = shares * torch.tensor(_CORRECTION).repeat_interleave(
+            torch.tensor(CORRECTIVE_CHANNELS)
+        )
 
     def gradient(self, values: Tensor) -> Tensor:
         """Of the penalty, by the (V, 7) mesh values."""
-        return 2 * (self.size_weights * values + self.laplacian.transposed(self.bending_weights * self.laplacian(values)))
+        return 2 * (
+            self.size_weights * values + self.laplacian.transposed(self.bending_weights * self.laplacian(values))
+        )
 
     def correction_gradient(self, corrections: Tensor) -> Tensor:
         """By the (V, 4) pose-dependent values, which are smooth already."""
@@ -63,9 +69,9 @@ class MeshPenalty:
 def splat_smoothing(body: BodyModel) -> Tensor:
     """(V, 16) weights of the Laplacians among the splats."""
     numbers = {
-        "offset_laplacian": per_number(offset=X("SO", 0.002), opacity=0, color=0, axes=0),
-        "scale_laplacian": per_number(offset=0, opacity=X("SX", 0.01), color=0, axes=X("SX", 0.01)),
-        "color_laplacian": per_number(offset=0, opacity=0, color=X("SC", 0.003), axes=0),
+        "offset_laplacian": per_number(offset=0.002, opacity=0, color=0, axes=0),
+        "scale_laplacian": per_number(offset=0, opacity=0.01, color=0, axes=0.01),
+        "color_laplacian": per_number(offset=0, opacity=0, color=0.003, axes=0),
     }
     return torch.stack([by_part(body, 1, PART_WEIGHTS[term])[:, None] * row for term, row in numbers.items()]).sum(0)
 

@@ -22,23 +22,13 @@ _HIDDEN_BEYOND = 0.008  # metres behind the nearest surface
 _GRAZING, _SQUARE = 0.15, 0.6  # cosines between which a view of the surface becomes useful
 _SHUTTER = 1 / 60  # seconds, as phones use indoors
 _TOLERABLE_BLUR = 4.0  # pixels
+_COLOR_VIEWS = 40
 _OCCLUDED_DEPTH = 0.04  # metres: a hole in the mask this far inside the body's outline is something in front of it
 
 
 def squareness(facing: Tensor) -> Tensor:
     """From 0 to 1. Colours seen at a grazing angle are smeared, and tinged by the background."""
     return ((facing - _GRAZING) / (_SQUARE - _GRAZING)).clamp(0, 1)
-
-
-def stillness(body: BodyModel, evidence: Evidence, poses: Pose) -> Tensor:
-    """(T, V) from 1 down to 0, as a vertex's speed in the image blurs it."""
-    pixels = [evidence.cameras[row].project(body.posed(body.template, body.joints, poses[row])) for row in range(len(poses))]
-    weights = torch.ones(len(poses), len(body.template))
-    for row in range(len(poses) if len(poses) > 1 else 0):
-        before, after = max(row - 1, 0), min(row + 1, len(poses) - 1)
-        speeds = (pixels[after] - pixels[before]).norm(dim=-1) / (evidence.times[after] - evidence.times[before])
-        weights[row] = 1 / (1 + (speeds * _SHUTTER / _TOLERABLE_BLUR) ** 2)
-    return weights
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,9 @@ class Sighting:
         unhidden = distances < depth[y, x] + torch.where(interior(body), 0.002, _HIDDEN_BEYOND)
         facing = (vertex_normals(posed, body.faces) * F.normalize(camera.position - posed, dim=-1)).sum(-1)
         core = cv2.erode(cv2.extractChannel(target.pixels, 3), np.ones((3, 3))) > 240
-        clarity = squareness(facing) * unhidden * ((pixels >= 0) & (pixels <= limits)).all(1) * torch.from_numpy(core)[y, x]
+        clarity = (
+            squareness(facing) * unhidden * ((pixels >= 0) & (pixels <= limits)).all(1) * torch.from_numpy(core)[y, x]
+        )
 
         fine = cv2.absdiff(grey := cv2.cvtColor(target.pixels, cv2.COLOR_RGBA2GRAY), cv2.GaussianBlur(grey, (5, 5), 0))
         detail = torch.from_numpy(cv2.blur((fine * core).astype(np.float32), (9, 9)))[y, x] / 255
@@ -75,6 +67,57 @@ class Sighting:
         image = torch.from_numpy(self.target.pixels).permute(2, 0, 1)[None] / 255
         samples = F.grid_sample(image, grid[None, None], align_corners=False)[0, :, 0].T
         return torch.zeros_like(points).index_copy_(0, shown, samples * points[shown, 3:] * samples[:, 3:] ** 4)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All T views' sightings."""
+
+    sightings: list[Sighting]
+    stillness: Tensor  # (T, V)
+    trust: Tensor  # (V,) the clarity of the three clearest
+
+    @staticmethod
+    def of(body: BodyModel, evidence: Evidence, poses: Pose, targets: list[Target]) -> "Survey":
+        sightings = [Sighting.of(body, poses[row], target) for row, target in enumerate(targets)]
+        clearest = torch.stack([sighting.clarity for sighting in sightings]).topk(min(3, len(sightings)), dim=0)
+        return Survey(sightings, _stillness(sightings, evidence), clearest.values.mean(0))
+
+    @property
+    def filmed(self) -> Tensor:
+        return self.trust > 0.1
+
+    def metres_per_pixel(self) -> float:
+        """At the person, in the nearer views."""
+        shares, sizes = F.normalize(self.trust + 1e-6, p=1, dim=0), []
+        for sighting in self.sightings:
+            camera = sighting.target.camera
+            sizes.append((shares @ sighting.posed - camera.position).norm() / camera.K[0, 0])
+        return float(torch.stack(sizes).quantile(0.25))
+
+    def detail(self) -> Tensor:
+        """(V,)."""
+        clarity, detail = (
+            torch.stack([getattr(one, name) for one in self.sightings]) for name in ("clarity", "detail")
+        )
+        return (detail * clarity).sum(0) / clarity.sum(0).clamp(min=0.5)
+
+    def colors(self, binding: Binding) -> Tensor:
+        """(N, 4) weighted sums of the splats' colours, and of the weights."""
+        totals = torch.zeros(len(binding.corners), 4)
+        for row in range(0, len(self.sightings), -(-len(self.sightings) // _COLOR_VIEWS)):
+            totals += self.sightings[row].colors(binding, (self.sightings[row].clarity * self.stillness[row]) ** 2)
+        return totals
+
+
+def _stillness(sightings: list[Sighting], evidence: Evidence) -> Tensor:
+    """(T, V) from 1 down to 0, as a vertex's speed in the image blurs it."""
+    pixels = torch.stack([evidence.cameras[row].project(sighting.posed) for row, sighting in enumerate(sightings)])
+    rows = torch.arange(len(pixels))
+    before, after = (rows - 1).clamp(min=0), (rows + 1).clamp(max=len(rows) - 1)
+    seconds = (evidence.times[after] - evidence.times[before]).clamp(min=1e-6)
+    speeds = (pixels[after] - pixels[before]).norm(dim=-1) / seconds[:, None]
+    return 1 / (1 + (speeds * _SHUTTER / _TOLERABLE_BLUR) ** 2)
 
 
 def _occluded(body: np.ndarray, mask: np.ndarray, depth: float) -> np.ndarray:

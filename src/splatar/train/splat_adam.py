@@ -8,7 +8,7 @@ import torch
 from numba import prange
 from torch import Tensor, nn
 
-from splatar.avatar.layout import SplatLayout, X
+from splatar.avatar.layout import SplatLayout
 from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY, WIDTH
 from splatar.render.cpu import lanes, machine, memory
 from splatar.render.cpu.lanes import Lanes, any_lane, full, sqrt, where
@@ -17,7 +17,7 @@ from splatar.render.cpu.memory import load, store
 from splatar.render.threads import kernel
 
 _MOMENTUM, _MEMORY = 0.8, 0.99
-_EPSILON = X("EPS", 0.02)  # gradients well below this, from splats that barely show, take small steps
+_EPSILON = 0.02  # gradients well below this, from splats that barely show, take small steps
 _INCLUDES = (lanes, machine, memory)
 
 
@@ -27,8 +27,8 @@ def per_number(offset: float, opacity: float, color: float, axes: float) -> Tens
     return row
 
 
-_RATES = per_number(offset=X("LO", 0.02), opacity=X("LA", 0.01), color=X("LC", 0.01), axes=X("LX", 0.015))
-_PULL = per_number(offset=X("PO", 0.002), opacity=X("PA", 0.003), color=X("PC", 0.01), axes=X("PX", 0.01))  # towards the start
+_RATES = per_number(offset=0.02, opacity=0.01, color=0.01, axes=0.015)
+_PULL = per_number(offset=0.002, opacity=0.003, color=0.01, axes=0.01)  # towards the start
 _IS_COLOR = per_number(offset=0, opacity=0, color=1, axes=0)
 _IS_LENGTH = per_number(offset=1, opacity=0, color=0, axes=1)
 
@@ -56,7 +56,9 @@ class SplatAdam(nn.Module):
 
         `clarity` (V,) says how far this view's colours can be trusted at each mesh vertex.
         """
-        shared = [tensor.numpy() for tensor in (chosen, gradients, self.changes, self.layout.sizes, self.vertices, _IS_LENGTH)]
+        shared = [
+            tensor.numpy() for tensor in (chosen, gradients, self.changes, self.layout.sizes, self.vertices, _IS_LENGTH)
+        ]
         _regularize(*shared, *self.graph, *(tensor.numpy() for tensor in (self.smoothing, _PULL, clarity, _IS_COLOR)))
         tensors = rows, self.layout.rows, self.moments, self.visits, rate * _RATES, self.reach
         _update(*shared, *(tensor.numpy() for tensor in tensors))
@@ -94,7 +96,9 @@ def _regularize(
             for edge in range(starts[splat], starts[splat + 1]):
                 around += load(changes, WIDTH * neighbours[edge])
             laplacian = change - around * (1 / (starts[splat + 1] - starts[splat]))
-            gradient *= where(load(is_length, 0) > 0, sizes[splat], where(load(is_color, 0) > 0, clarity[vertices[splat]], 1))
+            gradient *= where(
+                load(is_length, 0) > 0, sizes[splat], where(load(is_color, 0) > 0, clarity[vertices[splat]], 1)
+            )
             gradient += load(smoothing, WIDTH * vertices[splat]) * laplacian + load(pull, 0) * change
             store(gradients, WIDTH * np.int64(row), gradient)
 

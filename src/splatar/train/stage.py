@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from splatar.body.model import BodyModel
@@ -10,7 +11,7 @@ from splatar.capture.footage import Footage
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.identity import IDENTITY_FILE, Identity
-from splatar.fit.registration import carry_corrections, shown_freedom
+from splatar.fit.registration import fill_between, shown_freedom
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
 from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion
@@ -59,7 +60,10 @@ def train_avatar(
         losses=tuple(float(losses[stretch].mean()) for stretch in stretches),
         pose_drift=float((after.joints - before.joints).norm(dim=-1).mean()),
     )
-    poses = carry_corrections(fitted.poses, fitted.frames / fitted.fps, views, aligned, freedom)
+    with torch.no_grad():
+        held_out = np.array([view.held_out for view in footage.capture.views])
+        everything = Evidence.gather(footage, path, list(range(len(held_out))), outlines=held_out)
+        poses = fill_between(trained.body, everything, fitted.poses, views, aligned)
     trained.save(out_avatar)
     replace(fitted, poses=poses).save(out_motion)
     cameras.save(out_cameras)

@@ -1,0 +1,54 @@
+"""The field that a phase of training starts from: splats laid out and coloured by what the frames show."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from splatar.avatar.correctives import KeyPoses
+from splatar.avatar.field import DirectField
+from splatar.avatar.layout import lay_out_splats
+from splatar.avatar.rows import COLOR
+from splatar.body.model import BodyModel
+from splatar.body.parts import body_parts, by_part
+from splatar.fit.identity import joint_offset_modes
+from splatar.formats.motion import Pose
+from splatar.formats.skeleton import JOINT_COUNT
+from splatar.geometry.meshes import adjacency, row_normalized
+from splatar.train.first_colors import first_colors
+from splatar.train.regularizers import mesh_channels
+from splatar.train.sightings import Survey
+
+_REFINED_SHAPES = slice(1, 8)  # the first is the person's size, which is given
+_SHAPE_UNIT = 0.1  # standard deviations
+_OFFSET_UNIT, _SHADING_UNIT = 0.1, 0.003  # pixels, and the logarithm of a brightness
+_MOBILITY = {"hands": 0.2, "lids": 0.1, "ears": 0.3, "lips": 0.3, "interior": 0}  # of single vertices
+_ORDINARY_DETAIL = 0.006  # the contrast that gets the spacing asked for
+_FINEST, _COARSEST = 0.7, 2.0  # factors on the spacing
+_USUAL_SHADING = (0, -0.1, -0.4, 0)  # light from the front and above gives unseen parts their form
+
+
+def start_field(body: BodyModel, poses: Pose, survey: Survey, spacing: float, max_splats: int) -> DirectField:
+    """`spacing` is in pixels of the survey's targets."""
+    pixel, trust = survey.metres_per_pixel(), survey.trust
+    layout = lay_out_splats(body, spacing * pixel * _coarseness(body, survey.detail()), max_splats)
+    layout.rows[:, COLOR] = first_colors(body, layout.binding, survey.colors(layout.binding), trust)
+    mobility = by_part(body, 1, _MOBILITY)
+    units = mesh_channels(_OFFSET_UNIT * pixel * mobility, _SHADING_UNIT * trust * mobility)
+    first_values = F.pad((1 - trust[:, None]) * torch.tensor(_USUAL_SHADING), (3, 0))
+    return DirectField(body, layout, KeyPoses.of(poses), _shape_modes(body), first_values, units)
+
+
+def _coarseness(body: BodyModel, detail: Tensor) -> Tensor:
+    """(V,) factors on the splats' spacing: fine where the frames show detail, and on face and hands."""
+    neighbours = row_normalized(adjacency(body.faces.numpy(), len(detail)))
+    detail = torch.maximum(detail, torch.from_numpy(neighbours @ detail.numpy()).float())
+    factors = (_ORDINARY_DETAIL / detail.clamp(min=1e-6)).sqrt().clamp(_FINEST, _COARSEST)
+    parts = body_parts(body)
+    return torch.where(parts["face"] | parts["hands"] | parts["eyes"] | parts["teeth"], factors.clamp(max=1), factors)
+
+
+def _shape_modes(body: BodyModel) -> tuple[Tensor, Tensor]:
+    """The leading shapes, then the joint offsets. Those move only the pivots: the surface is the field's."""
+    pivots = F.pad(joint_offset_modes(), (0, 0, 0, len(body.joints) - JOINT_COUNT))
+    vertices, joints = (_SHAPE_UNIT * basis[_REFINED_SHAPES] for basis in (body.shape_basis, body.joint_shape_basis))
+    return vertices, torch.cat([joints, pivots])
