@@ -61,6 +61,12 @@ def subject_name(wildcards):
     return PLAN.subjects[wildcards.subject].name
 
 
+def training_memory():
+    """Megabytes: the program and the splats, and five bytes for each pixel of 16:9 frames that the person fills."""
+    frames, train = PLAN.settings.frames, PLAN.settings.train
+    return 2500 + 5 * train.max_frames * frames.max_side**2 * 9 // 16 // 10**6
+
+
 def checkpoint_path(wildcards):
     """Not an output, which Snakemake would delete just when it is needed."""
     return str(WORK / "checkpoint.safetensors").format(subject=wildcards.subject)

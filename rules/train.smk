@@ -19,7 +19,7 @@ rule train:
         ENVIRONMENT
     threads: 16
     resources:
-        mem_mb=4000,
+        mem_mb=training_memory(),
         runtime=240,
     params:
         checkpoint=checkpoint_path,

@@ -5,11 +5,11 @@ frames:
 fit:
   steps: 10
 avatar:
-  spacing: 1.5
-  max_splats: 400000
+  spacing: 1.2
+  max_splats: 500000
 train:
-  steps: 20000
-  max_frames: 400
-  alignments: 32
+  steps: 12000
+  max_frames: 320
+  alignments: 28
 eval:
   steps: 20

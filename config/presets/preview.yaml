@@ -5,6 +5,7 @@ frames:
 fit:
   steps: 5
 avatar:
+  spacing: 2.0
   max_splats: 140000
 train:
   steps: 2200

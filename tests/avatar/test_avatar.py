@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from splatar import Avatar, SplatarError
-from splatar.avatar.model import AVATAR_VERSION
+from splatar.avatar.file import AVATAR_VERSION
 from splatar.avatar.rows import AXES
 
 from ..train.studio import small_run

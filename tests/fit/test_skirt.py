@@ -13,6 +13,7 @@ from splatar.fit.identity import Identity
 from splatar.fit.skirt import find_hem
 from splatar.fit.skirt_mesh import SKIRT, hem_height, plain_skirt, with_skirt
 from splatar.formats.skeleton import JOINT
+from splatar.geometry.cameras import look_at
 from splatar.geometry.meshes import loose_parts, vertex_normals
 from splatar.motion.poses import BODY_POSES
 from splatar.render.triangles import rasterize_triangles
@@ -92,6 +93,16 @@ def test_a_stride_from_the_side_is_truer_than_with_inflated_thighs(person, evide
 def test_trousers_are_no_skirt(motion):
     trousers = filmed(lambda pose: demo_person().render(pose, CAMERA)[1], motion)
     assert find_hem(true_body(demo_person()), trousers, motion.poses) is None
+
+
+def test_a_lap_is_no_skirt(motion):
+    seated = motion.select([0, 1, 8, 9])
+    for name, angle in {"left_hip": -1.5, "right_hip": -1.5, "left_knee": 1.5, "right_knee": 1.5}.items():
+        seated.poses.rotations[:, JOINT[name], 0] = angle
+    seated.poses.translation[:, 1] = 0.5
+    camera = replace(CAMERA, viewmat=look_at(torch.tensor([0, 0.5, 2.5]), torch.tensor([0, 0.6, 0])))
+    lap = filmed(lambda pose: demo_person().render(pose, camera)[1], seated, camera)
+    assert find_hem(true_body(demo_person()), lap, seated.poses) is None
 
 
 def test_a_picture_that_ends_above_the_hem_shows_no_skirt(person, motion):

@@ -115,4 +115,5 @@ def test_held_out_frames_have_no_say_in_the_avatar(demo, tmp_path):
     files = (run.results / "work" / "landmarks" / "observations.npz" for run in (demo, altered))
     before, after = (Observations.load(file).points for file in files)
     assert tuple(np.flatnonzero((before != after).any((1, 2)))) == HELD_OUT
-    assert (altered.results / "avatar.safetensors").read_bytes() == (demo.results / "avatar.safetensors").read_bytes()
+    for name in ("avatar.safetensors", "cameras.json"):
+        assert (altered.results / name).read_bytes() == (demo.results / name).read_bytes()

@@ -1,13 +1,16 @@
 """The fit, training and evaluation finish with a usable avatar on the least that perception may hand them."""
 
 import pytest
+import torch
 
 from splatar import Avatar, Motion
 from splatar.evaluate.scores import Metrics
 from splatar.fit.summary import FitSummary
-from splatar.formats.landmarks import LANDMARK_GROUPS
+from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.skeleton import FINGER_JOINTS
+from splatar.geometry.cameras import Camera, intrinsics, look_at
 
+from ..fit.truth import demo_person
 from ..train.studio import CAMERA, Studio
 
 
@@ -62,6 +65,14 @@ def test_a_training_frame_with_landmarks_but_no_mask(film, tmp_path):
     studio = film([0, 1, 2, 3], held_out=[2])
     studio.erase_masks([1])
     assert finish(studio, tmp_path)[1]["strict"].mean.iou > 0.8
+
+
+def test_a_face_that_fills_a_full_hd_frame(film, tmp_path):
+    person = demo_person()
+    nose = person.landmarks(person.motion(50).poses[1])[LANDMARK["nose"]] + torch.tensor([0, 0.03, 0])
+    camera = Camera(look_at(nose + torch.tensor([0, 0, 0.36]), nose), intrinsics(2500, 1920, 1080), 1920, 1080)
+    protocols = finish(film([0, 1, 2], held_out=[1], camera=camera), tmp_path, alignments=2)[1]
+    assert protocols["fitted"].mean.iou > 0.8
 
 
 def test_a_person_forty_pixels_tall(film, tmp_path):

@@ -15,7 +15,7 @@ from splatar.avatar.binding import Binding
 from splatar.avatar.rows import AXES, OFFSET, OPACITY, WIDTH
 from splatar.body.model import BodyModel
 from splatar.body.parts import by_part
-from splatar.geometry.meshes import adjacency, row_normalized, vertex_normals
+from splatar.geometry.meshes import adjacency, row_normalized, vertex_areas, vertex_normals
 from splatar.geometry.subdivision import Subdivision, subdivide
 
 _LONGEST_EDGE = 1.6  # in spacings; halving leaves edges of about one spacing on average
@@ -39,6 +39,8 @@ class SplatLayout:
 def lay_out_splats(body: BodyModel, spacing: Tensor, max_splats: int) -> SplatLayout:
     """Splats `spacing` (V,) metres apart, or as much further as `max_splats` demands, but on every base vertex."""
     vertices, faces, longest = body.template.numpy(), body.faces.numpy(), _LONGEST_EDGE * spacing.numpy()
+    # Start near the limit: the mesh that a close-up asks for would not fit in memory.
+    longest *= max(1, float((vertex_areas(body.template, body.faces) / spacing**2).sum()) / max_splats) ** 0.5
     while True:
         meshes = [subdivide(vertices, faces, factor * longest) for factor in (1, _UNDERLAY_SPACING)]
         count = sum(mesh.interpolation.shape[0] for mesh in meshes)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from splatar.errors import SplatarError
 from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.images import read_image
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
@@ -20,7 +21,10 @@ class Footage:
     @staticmethod
     def load(frames: Path, landmarks: Path, masks: Path) -> "Footage":
         capture = Capture.load(frames / CAPTURE_FILE)
-        return Footage(capture, Observations.load(landmarks / OBSERVATIONS_FILE), frames, masks)
+        observations = Observations.load(landmarks / OBSERVATIONS_FILE)
+        if len(observations.valid) != len(capture.views):
+            raise SplatarError(f"{landmarks} was made from other frames than {frames}.")
+        return Footage(capture, observations, frames, masks)
 
     def views(self, *, held_out: bool) -> list[int]:
         return [index for index, view in enumerate(self.capture.views) if view.held_out == held_out]

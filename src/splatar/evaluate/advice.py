@@ -68,7 +68,7 @@ def _about_the_video(found: Findings) -> Iterator[Advice]:
         yield Advice(
             "The face is small",
             f"It is about {found.face_pixels:.0f} pixels tall in the frames used, so close-ups are soft.",
-            "Hold the phone upright, use its highest resolution, and fill the picture with the person.",
+            "Hold the phone upright and fill the picture with the person. For 4K video, raise frames.max_side.",
         )
 
 

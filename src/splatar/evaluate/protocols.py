@@ -10,8 +10,9 @@ from splatar.avatar.model import Avatar
 from splatar.capture.footage import Footage
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
+from splatar.fit.following import near_gaps
 from splatar.fit.freedom import Freedom
-from splatar.fit.registration import calibrated, near_gaps, shown_freedom
+from splatar.fit.registration import calibrated, shown_freedom
 from splatar.formats.motion import Pose
 from splatar.train.alignment import align
 from splatar.train.targets import Target

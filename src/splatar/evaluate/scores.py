@@ -4,7 +4,8 @@ from splatar.formats.documents import Document
 
 METRICS_FILE = "metrics.json"
 PROTOCOLS = {
-    "strict": "The avatar alone, never masked. Its pose comes from the frame's landmarks and mask only.",
+    "strict": "The avatar alone, never masked. Its pose comes from the frame's landmarks and mask, and from the "
+    "poses of the training frames; the frame's colours play no part.",
     "fitted": "The avatar alone, never masked, after its pose, translation and expression were fitted to the frame.",
 }
 

@@ -48,13 +48,6 @@ def pose_sheet(avatar: Avatar, size: int = 512) -> dict[str, Tiles]:
     return {"poses": poses, "face": faces, "hands": hands}
 
 
-def contact_sheet(rows: dict[str, Tiles]) -> np.ndarray:
-    """Rows of tiles as one (H, W, 3) picture."""
-    strips = [np.hstack([*tiles.values()]) for tiles in rows.values()]
-    width = max(strip.shape[1] for strip in strips)
-    return np.vstack([np.pad(s, ((0, 0), (0, width - s.shape[1]), (0, 0)), constant_values=255) for s in strips])
-
-
 def turned(pose: Pose, degrees: float) -> Pose:
     """One pose, turned about the vertical through its pelvis."""
     rotations, pelvis = pose.rotations.clone(), JOINT["pelvis"]

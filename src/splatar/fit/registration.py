@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -15,7 +14,7 @@ from splatar.fit.face import fit_face_identity, with_expressions
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import BODY_JOINTS, Freedom
 from splatar.fit.identity import Identity, joint_offset_modes
-from splatar.fit.initial import aim_arm, interpolate_poses, place_rigidly, turn_wrist
+from splatar.fit.initial import aim_arm, place_rigidly, turn_wrist
 from splatar.fit.landmarks import body_sets
 from splatar.fit.lens import refine_lens
 from splatar.fit.offsets import clothing_offsets, landmark_misses, offsets_to_face
@@ -30,12 +29,11 @@ from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
 
 _OUTLINE_VIEWS = 100
 _HEAD_SHAPES = 6
-_TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
-# Each of these joints stays at rest unless the video shows that landmark, in this share of its views.
+TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
+# Each of these joints stays at rest unless the video shows that landmark, in this many views, or this share of them.
 _SHOWN_BY = {"hip": "knee", "knee": "ankle", "ankle": "heel", "foot": "foot_index", "shoulder": "elbow"}
 _SHOWN_BY |= {"elbow": "wrist", "wrist": "index"}
-_SHOWN_SHARE = 0.05
-_CORRECTION_SECONDS = 0.35  # for how long one view's correction says something about the next ones'
+_SHOWN_VIEWS, _SHOWN_SHARE = 6, 0.05
 
 
 @dataclass(frozen=True)
@@ -47,15 +45,15 @@ class Registration:
 
 def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool, height: float) -> Registration:
     """Fit everything. `steps` is the length of each phase."""
-    if not (evidence.confidence[:, _TRUNK] > 0).sum(1).ge(2).any():
+    if not (evidence.confidence[:, TRUNK] > 0).sum(1).ge(2).any():
         raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
     with tqdm(total=6 + fit_focal, desc="Fitting the body", unit="phase") as progress:
         identity = fit_face_identity(body, evidence, steps)
         figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)
-        poses = with_expressions(figure, evidence, place_rigidly(figure, evidence, torch.tensor(_TRUNK)), steps)
+        poses = with_expressions(figure, evidence, place_rigidly(figure, evidence, torch.tensor(TRUNK)), steps)
         progress.update()
 
-        poses = _rough_poses(figure, evidence, poses, freedom, steps)
+        poses = rough_poses(figure, evidence, poses, freedom, steps)
         progress.update()
 
         keys, terms = spread_views(evidence.confidence, KEY_VIEWS), body_sets(figure)
@@ -112,46 +110,6 @@ def _in_skirt(body: BodyModel, bare: Registration, evidence: Evidence) -> Regist
     return bare if wall is None else replace(bare, identity=replace(bare.identity, garments={SKIRT: wall}))
 
 
-def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose, freedom: Freedom, steps: int) -> Pose:
-    """Poses for all T views, given those of the (T,) `known` ones, which stay as they are, as does the figure."""
-    poses = interpolate_poses(known_poses, evidence.times[known], evidence.times)
-    if known.all():
-        return known_poses
-    near = near_gaps(known)
-    seen, pinned, start = evidence.select(near), known[near], poses[near]
-    placed = place_rigidly(figure, evidence, torch.tensor(_TRUNK))[near]
-    start.rotations[~pinned, 0], start.translation[~pinned] = placed.rotations[~pinned, 0], placed.translation[~pinned]
-    start = with_expressions(figure, seen, start, steps, pinned)
-    found = refine_poses(
-        figure, seen, _rough_poses(figure, seen, start, freedom, steps, pinned), freedom, steps, pinned
-    )
-    return poses.replaced(near, found).replaced(known, known_poses)
-
-
-def near_gaps(known: Tensor) -> Tensor:
-    """The views that are not known, and the two either side of them, which alone bear on them."""
-    return torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
-
-
-def fill_between(body: BodyModel, evidence: Evidence, fitted: Pose, rows: list[int], aligned: Pose) -> Pose:
-    """All T poses for a trained avatar's `body`, given the `aligned` ones at the rising `rows`.
-
-    The others take on their neighbours' corrections to the `fitted` poses. Far from those, they are fitted again.
-    """
-    seen, times = evidence.select(torch.tensor(rows)), evidence.times
-    freedom = shown_freedom(body, seen, face=True)
-    corrections = freedom.difference(aligned, fitted[rows]).numpy()
-    blends = torch.from_numpy(np.stack([np.interp(times, seen.times, column) for column in corrections.T], 1)).float()
-    waits = (times[:, None] - seen.times).abs().amin(1)
-    pinned = waits < _CORRECTION_SECONDS
-    poses = freedom.moved(fitted, blends * (1 - waits / _CORRECTION_SECONDS).exp().clamp(max=1)[:, None])
-    if pinned.all():
-        return poses
-    figure, habits = calibrated(body, seen, aligned), shown_freedom(body, seen).learnt_from(aligned, seen.times)
-    near = near_gaps(pinned)
-    return poses.replaced(near, refine_poses(figure, evidence.select(near), poses[near], habits, 4, pinned[near]))
-
-
 def refine_poses(
     figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
 ) -> Pose:
@@ -170,7 +128,8 @@ def calibrated(body: BodyModel, evidence: Evidence, poses: Pose) -> Figure:
 
 def shown_freedom(body: BodyModel, evidence: Evidence, *, face: bool = False) -> Freedom:
     """Free the joints that the video shows. The others stay at rest."""
-    shown = (evidence.confidence > 0.3).float().mean(0) >= _SHOWN_SHARE
+    sure = evidence.confidence > 0.3
+    shown = sure.sum(0) >= min(_SHOWN_VIEWS, _SHOWN_SHARE * max(int(sure.any(1).sum()), 1))
     hidden = set()
     for side in SIDES:
         hidden |= {f"{side}_{joint}" for joint, mark in _SHOWN_BY.items() if not shown[LANDMARK[f"{side}_{mark}"]]}
@@ -181,7 +140,7 @@ def shown_freedom(body: BodyModel, evidence: Evidence, *, face: bool = False) ->
     return Freedom.of(body.rig, set(JOINT_NAMES if face else BODY_JOINTS) - hidden, expressions=face)
 
 
-def _rough_poses(
+def rough_poses(
     figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, steps: int, pinned: Tensor | None = None
 ) -> Pose:
     """From landmarks alone: the limbs first, then the hands and the head."""

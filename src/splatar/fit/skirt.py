@@ -18,6 +18,7 @@ from splatar.formats.skeleton import JOINT, SIDES
 from splatar.geometry.cameras import project
 
 _STEP = 0.01  # metres between the heights that are probed, as are the next seven lengths
+_HANGING = 0.7  # the least cosine between a thigh and the trunk's downward axis
 _LEGS_APART = 0.12  # between the knees in the picture, for a view to count
 _WIDE_OPENING = 0.045  # in the mask
 _WIDE_GAP = 0.08  # between the bare legs, which the mask of a long skirt fills
@@ -106,6 +107,10 @@ def _hems_in_views(body: BodyModel, evidence: Evidence, poses: Pose) -> Tensor:
     skirted = ((opened - wide < _TAPER) | (parted - opened > _LONG_FILL)) & (hems < hip - _SHORTEST)
     knees = (evidence.confidence[:, [LANDMARK[f"{side}_knee"] for side in SIDES]] > 0.3).all(1)
     telling = knees & evidence.outward.flatten(1).any(1) & (apart[:, blend[:, 1].argmax()] > _LEGS_APART)
+    # Between the knees of someone seated, the lap hides the background as a skirt would.
+    thighs = F.normalize(joints[:, chains[:, 1]] - joints[:, chains[:, 0]], dim=-1)
+    trunk = F.normalize(joints[:, JOINT["pelvis"]] - joints[:, JOINT["neck"]], dim=-1)
+    telling &= ((thighs * trunk[:, None]).sum(-1) > _HANGING).all(1)
     return torch.where(skirted, hems, torch.nan)[telling & wide.maximum(parted).isfinite()]
 
 

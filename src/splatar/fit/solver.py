@@ -33,8 +33,9 @@ class NormalEquations:
 
     @staticmethod
     def of(jacobian: Tensor, errors: Tensor) -> "NormalEquations":
-        """From (T, R, D + S) and (T, R)."""
-        return NormalEquations(jacobian.mT @ jacobian, (errors[:, None] @ jacobian)[:, 0])
+        """From (T, R, D + S) and (T, R). In float32, a close-up's pixels would round the priors away."""
+        jacobian = jacobian.double()
+        return NormalEquations(jacobian.mT @ jacobian, (errors[:, None].double() @ jacobian)[:, 0])
 
     def add(self, other: "NormalEquations") -> "NormalEquations":
         self.hessians += other.hessians
@@ -66,7 +67,7 @@ def solve_sequence(
 ) -> tuple[Tensor, Tensor]:
     """The (T, D) step of the poses and the (S,) step of the shared values."""
     count, size = len(poses), len(freedom.values)
-    hessians, gradients = equations.hessians, equations.gradients.double()
+    hessians, gradients = equations.hessians, equations.gradients
     bands, smoothing = _smoothness(freedom, poses, times)
     bands[0] += (pinned[:, None] * _PINNED_PRECISION) + _DAMPING
 
@@ -75,7 +76,7 @@ def solve_sequence(
     for column in range(size):
         banded[:, column, : size - column] = hessians[:, column, column:size]
     banded[..., ::size] += bands.permute(1, 2, 0)
-    coupling = hessians[:, :size, size:].flatten(0, 1).double()
+    coupling = hessians[:, :size, size:].flatten(0, 1)
     targets = torch.cat([(gradients[:, :size] + smoothing).view(-1, 1), coupling], 1)
     matrix = banded.flatten(0, 1).numpy().T[: count * size]
     # SciPy's own pool of threads would fight torch's, which keep spinning, and take ten times as long.

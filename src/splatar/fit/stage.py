@@ -10,10 +10,11 @@ from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
+from splatar.fit.following import follow
 from splatar.fit.freedom import BODY_JOINTS
 from splatar.fit.identity import IDENTITY_FILE
 from splatar.fit.problem import in_chunks
-from splatar.fit.registration import calibrated, follow, register, shown_freedom
+from splatar.fit.registration import calibrated, register, shown_freedom
 from splatar.fit.skirt_mesh import hem_height, outer_silhouette
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary, ViewFit
 from splatar.fit.upright import moved_to, upright_world

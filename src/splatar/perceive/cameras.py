@@ -10,7 +10,7 @@ from splatar.formats.cameras import Cameras, ViewCamera
 from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.images import read_image
 
-FOCAL_PER_SIDE = 1.2  # about a phone's main camera in video mode; the fit refines it
+FOCAL_PER_SIDE = 1.2  # between a phone's main camera and a portrait lens; the fit refines it
 _LOOKING_DOWN_Z = ((1.0, 0.0, 0.0, 0.0), (0.0, -1.0, 0.0, 0.0), (0.0, 0.0, -1.0, 0.0), (0.0, 0.0, 0.0, 1.0))
 
 _SAMPLES = 24

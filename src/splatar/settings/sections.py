@@ -30,18 +30,18 @@ class FitSettings(Section):
 
 
 class AvatarSettings(Section):
-    spacing: float = Field(2.0, ge=0.5, le=100)
+    spacing: float = Field(1.5, ge=0.5, le=100)
     """The usual distance between splats, in pixels of the frames: less on detail, more on plain cloth."""
-    max_splats: int = Field(200_000, ge=40_000, le=2_000_000)
+    max_splats: int = Field(300_000, ge=40_000, le=2_000_000)
     """The spacing widens until there are no more splats than this."""
 
 
 class TrainSettings(Section):
-    steps: int = Field(7_000, ge=1, le=10_000_000)
+    steps: int = Field(5_000, ge=1, le=10_000_000)
     """Training steps, of one frame each."""
-    max_frames: int = Field(200, ge=1, le=10_000)
+    max_frames: int = Field(160, ge=1, le=10_000)
     """At most this many of the tracked frames are trained on, chosen for sharpness and coverage."""
-    alignments: int = Field(18, ge=0, le=1000)
+    alignments: int = Field(16, ge=0, le=1000)
     """How often all poses and expressions are aligned to the frames. 0 keeps them as fitted."""
     seed: NonNegativeInt = 0
     """Seeds the order of the frames and the random backgrounds."""

@@ -45,4 +45,5 @@ def run_training(
             progress = Progress(
                 key, phase.steps.stop, progress.losses, avatar.body.template, avatar.body.joints, trainer.poses
             )
+            del trainer  # before the next phase takes its memory
     return avatar, progress.poses, progress.losses

@@ -11,9 +11,8 @@ from torch import Tensor
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
 from splatar.body.parts import interior
-from splatar.fit.evidence import Evidence
-from splatar.formats.motion import Pose
-from splatar.geometry.cameras import transform
+from splatar.formats.motion import Motion, Pose
+from splatar.geometry.cameras import CameraPath, transform
 from splatar.geometry.meshes import vertex_normals
 from splatar.render.triangles import rasterize_triangles
 from splatar.train.targets import Target
@@ -78,10 +77,10 @@ class Survey:
     trust: Tensor  # (V,) the clarity of the three clearest
 
     @staticmethod
-    def of(body: BodyModel, evidence: Evidence, poses: Pose, targets: list[Target]) -> "Survey":
+    def of(body: BodyModel, stillness: Tensor, poses: Pose, targets: list[Target]) -> "Survey":
         sightings = [Sighting.of(body, poses[row], target) for row, target in enumerate(targets)]
         clearest = torch.stack([sighting.clarity for sighting in sightings]).topk(min(3, len(sightings)), dim=0)
-        return Survey(sightings, _stillness(sightings, evidence), clearest.values.mean(0))
+        return Survey(sightings, stillness, clearest.values.mean(0))
 
     @property
     def filmed(self) -> Tensor:
@@ -110,14 +109,19 @@ class Survey:
         return totals
 
 
-def _stillness(sightings: list[Sighting], evidence: Evidence) -> Tensor:
-    """(T, V) from 1 down to 0, as a vertex's speed in the image blurs it."""
-    pixels = torch.stack([evidence.cameras[row].project(sighting.posed) for row, sighting in enumerate(sightings)])
-    rows = torch.arange(len(pixels))
-    before, after = (rows - 1).clamp(min=0), (rows + 1).clamp(max=len(rows) - 1)
-    seconds = (evidence.times[after] - evidence.times[before]).clamp(min=1e-6)
-    speeds = (pixels[after] - pixels[before]).norm(dim=-1) / seconds[:, None]
-    return 1 / (1 + (speeds * _SHUTTER / _TOLERABLE_BLUR) ** 2)
+def stillness(body: BodyModel, motion: Motion, cameras: CameraPath, usable: list[int], views: list[int]) -> Tensor:
+    """(T, V) for the `views`: from 1 down to 0, as a vertex's speed between the `usable` views either side blurs it."""
+
+    def pixels(view: int) -> Tensor:
+        return cameras[view].project(body.posed(body.template, body.joints, motion.poses[view]))
+
+    weights = []
+    for place in np.searchsorted(usable, views):
+        before, after = usable[max(place - 1, 0)], usable[min(place + 1, len(usable) - 1)]
+        seconds = (motion.frames[after] - motion.frames[before]).clamp(min=1) / motion.fps
+        blur = (pixels(after) - pixels(before)).norm(dim=-1) * _SHUTTER / seconds
+        weights.append(1 / (1 + (blur / _TOLERABLE_BLUR) ** 2))
+    return torch.stack(weights)
 
 
 def _occluded(body: np.ndarray, mask: np.ndarray, depth: float) -> np.ndarray:

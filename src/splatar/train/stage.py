@@ -8,10 +8,12 @@ import torch
 
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
+from splatar.errors import SplatarError
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
+from splatar.fit.following import fill_between
 from splatar.fit.identity import IDENTITY_FILE, Identity
-from splatar.fit.registration import fill_between, shown_freedom
+from splatar.fit.registration import shown_freedom
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
 from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion
@@ -21,6 +23,7 @@ from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.checkpoint import run_key
 from splatar.train.history import TrainingHistory
 from splatar.train.loop import run_training
+from splatar.train.sightings import stillness
 from splatar.train.targets import Target
 from splatar.train.trainer import Course
 
@@ -47,9 +50,13 @@ def train_avatar(
     views = sorted(choose_training_views(footage.capture, footage.observations, masks, train.max_frames))
     evidence = Evidence.gather(footage, path, views, outlines=False)
     freedom = shown_freedom(person, evidence, face=True)
-    course = Course(evidence, [Target.cut_out(footage, view, path[view]) for view in views], freedom, avatar, train)
+    targets = [Target.cut_out(footage, view, path[view]) for view in views]
+    still = stillness(person, fitted, path, footage.views(held_out=False), views)
+    course = Course(evidence, targets, still, freedom, avatar, train)
     key = run_key([frames, landmarks, masks, fit, body], avatar.model_dump_json() + train.model_dump_json())
     trained, aligned, losses = run_training(course, person, fitted.poses[views], key, checkpoint)
+    if not trained.filmed.any():
+        raise SplatarError("No frame shows the person clearly enough to learn their colours.")
 
     before, after = Figure.of(person).posed(fitted.poses[views]), Figure.of(trained.body).posed(aligned)
     stretches = torch.arange(train.steps).tensor_split(min(_CURVE_POINTS, train.steps))

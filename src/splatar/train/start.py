@@ -24,13 +24,14 @@ _OFFSET_UNIT, _SHADING_UNIT = 0.1, 0.003  # pixels, and the logarithm of a brigh
 _MOBILITY = {"hands": 0.2, "lids": 0.1, "ears": 0.3, "lips": 0.3, "interior": 0}  # of single vertices
 _ORDINARY_DETAIL = 0.006  # the contrast that gets the spacing asked for
 _FINEST, _COARSEST = 0.7, 2.0  # factors on the spacing
+_UNSEEN_SPACING = 0.008  # metres
 _USUAL_SHADING = (0, -0.1, -0.4, 0)  # light from the front and above gives unseen parts their form
 
 
 def start_field(body: BodyModel, poses: Pose, survey: Survey, spacing: float, max_splats: int) -> DirectField:
     """`spacing` is in pixels of the survey's targets."""
     pixel, trust = survey.metres_per_pixel(), survey.trust
-    layout = lay_out_splats(body, spacing * pixel * _coarseness(body, survey.detail()), max_splats)
+    layout = lay_out_splats(body, _spacings(body, survey, spacing * pixel), max_splats)
     layout.rows[:, COLOR] = first_colors(body, layout.binding, survey.colors(layout.binding), trust)
     mobility = by_part(body, 1, _MOBILITY)
     units = mesh_channels(_OFFSET_UNIT * pixel * mobility, _SHADING_UNIT * trust * mobility)
@@ -38,13 +39,17 @@ def start_field(body: BodyModel, poses: Pose, survey: Survey, spacing: float, ma
     return DirectField(body, layout, KeyPoses.of(poses), _shape_modes(body), first_values, units)
 
 
-def _coarseness(body: BodyModel, detail: Tensor) -> Tensor:
-    """(V,) factors on the splats' spacing: fine where the frames show detail, and on face and hands."""
+def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:
+    """(V,) metres between splats: fine where the frames show detail and on face and hands, coarse where unseen."""
+    detail = survey.detail()
     neighbours = row_normalized(adjacency(body.faces.numpy(), len(detail)))
     detail = torch.maximum(detail, torch.from_numpy(neighbours @ detail.numpy()).float())
     factors = (_ORDINARY_DETAIL / detail.clamp(min=1e-6)).sqrt().clamp(_FINEST, _COARSEST)
     parts = body_parts(body)
-    return torch.where(parts["face"] | parts["hands"] | parts["eyes"] | parts["teeth"], factors.clamp(max=1), factors)
+    facial = parts["face"] | parts["eyes"] | parts["teeth"]
+    spacings = usual * torch.where(facial | parts["hands"], factors.clamp(max=1), factors)
+    near_filmed = torch.from_numpy(neighbours @ survey.filmed.float().numpy() > 0)
+    return torch.where(near_filmed | facial, spacings, spacings.clamp(min=_UNSEEN_SPACING * (1 - 0.6 * parts["hands"])))
 
 
 def _shape_modes(body: BodyModel) -> tuple[Tensor, Tensor]:

@@ -39,6 +39,7 @@ class Course:
 
     evidence: Evidence
     targets: list[Target]  # at full size, one for each row of the evidence
+    stillness: Tensor  # (T, V); see `sightings.stillness`
     freedom: Freedom
     avatar: AvatarSettings
     train: TrainSettings
@@ -70,7 +71,7 @@ class Trainer(nn.Module):
         super().__init__()
         self.course, self.phase = course, phase
         self.survey = Survey.of(
-            body, course.evidence, poses, [target.shrunk(phase.shrink) for target in course.targets]
+            body, course.stillness, poses, [target.shrunk(phase.shrink) for target in course.targets]
         )
         self.targets = [sighting.target for sighting in self.survey.sightings]
         self.areas = [max(int(np.count_nonzero(target.pixels[..., 3])), 1) for target in self.targets]
@@ -116,7 +117,7 @@ class Trainer(nn.Module):
             group["lr"] = rate * first_rate
         self.adam.step()
         self.adam.zero_grad()
-        self.splat_adam.step(self.field.rows, chosen, rows.grad, squareness(facing) * self.survey.stillness[row], rate)
+        self.splat_adam.step(self.field.rows, chosen, rows.grad, squareness(facing) * self.course.stillness[row], rate)
         # The avatar keeps the video's mean exposure.
         self.exposures[row] -= (_EXPOSURE_RATE * exposure.grad / area).clamp(-_EXPOSURE_STEP, _EXPOSURE_STEP)
         self.exposures -= self.exposures.mean(0)

@@ -97,7 +97,7 @@ STAGES = {
             outputs={
                 "out_avatar": "The avatar to write.",
                 "out_motion": "The refined motion to write.",
-                "out_cameras": "The refined cameras to write.",
+                "out_cameras": "Where to write the cameras that go with the motion.",
                 "out_history": "The training curves to write.",
                 "checkpoint": "Where to keep the state that a killed run resumes from.",
             },
