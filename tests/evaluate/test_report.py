@@ -15,7 +15,7 @@ from splatar.body.parts import interior
 from splatar.errors import SplatarError
 from splatar.evaluate.advice import Findings, advise, face_pixels, fit_errors
 from splatar.evaluate.charts import Chart, line_chart, round_ticks
-from splatar.evaluate.coverage import body_parts, seen_shares, unseen_sides
+from splatar.evaluate.coverage import outer_parts, seen_shares, unseen_sides
 from splatar.evaluate.report import render_page
 from splatar.evaluate.scores import Metrics
 from splatar.evaluate.stills import telling_views
@@ -82,7 +82,7 @@ def test_unseen_sides_follow_the_person_and_the_camera(turns, eye, unseen):
 
 
 def test_the_parts_share_out_the_surface_and_are_weighed_by_area(body_model):
-    assert torch.equal(sum(part.int() for part in body_parts(body_model).values()), (~interior(body_model)).int())
+    assert torch.equal(sum(part.int() for part in outer_parts(body_model).values()), (~interior(body_model)).int())
     shares = seen_shares(body_model, body_model.regions["head"])
     assert (shares["face"], shares["legs"]) == (1, 0)
     assert 0.05 < shares["whole body"] < 0.1  # The rule of nines, although the head holds far more of the vertices.

@@ -56,7 +56,7 @@ class Freedom:
     """D free values."""
 
     values: Tensor  # (D,) rising indices into a pose's values
-    rest: Tensor  # (D,)
+    rest: Tensor  # (D,), or (T, D) for a sequence
     precision: Tensor  # (D, D) of the distance from rest; it also ties joints that move together
     limits: Tensor  # (2, D)
     wander: Tensor  # (D,) the usual change in a second
@@ -97,6 +97,13 @@ class Freedom:
         wander = (velocities.square().mean(0)).sqrt().maximum(0.1 * self.wander)
         agility = (velocities.diff(dim=0).square() / gaps[1:]).mean(0).sqrt().maximum(0.05 * self.agility)
         return replace(self, rest=values.mean(0), precision=precision, wander=wander, agility=agility)
+
+    def with_face_held_to(self, poses: Pose, firmness: float) -> "Freedom":
+        """Expect the jaw, gaze and expression of each of T `poses`, `firmness` times as surely as rest before."""
+        jointed = torch.isin(self.joints, torch.tensor([JOINT[name] for name in FACE_JOINTS]))
+        facial = F.pad(jointed, (0, len(self.expressions)), value=True)
+        precision = torch.where(facial & facial[:, None], firmness * self.precision, self.precision)
+        return replace(self, rest=torch.where(facial, self.read(poses), self.rest), precision=precision)
 
     @cached_property
     def skeletal(self) -> Tensor:

@@ -45,7 +45,7 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
         known["under_skirt"] = 0.6 * typical(parts["skirt"], skin)
     # Fingers are thin and often misplaced, so a hand keeps to its usual colour, brighter or darker.
     hands, hand = parts["hands"], typical(parts["hands"], skin)
-    usual = hand * (colors[hands].sum(1, keepdim=True) / hand.sum().clamp(min=1e-3)).clamp(0.75, 1.25)
+    usual = hand * (colors[hands].sum(1, keepdim=True) / hand.sum().clamp(min=1e-3)).clamp(0.85, 1.2)
     colors[hands] = hand.lerp(usual, weights[hands, None])
     weights[hands] = weights[hands].clamp(min=0.1)
     unseen_hair = parts["scalp"] & (weights < 0.1)
@@ -53,7 +53,7 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
     for name, color in known.items():
         colors[parts[name]], weights[parts[name]] = color, 10
     # The fold that a blink pulls over the eye is skin, whatever lashes lie over it while the eye is open.
-    colors[parts["lid_folds"]], weights[parts["lid_folds"]] = 0.8 * skin, 1
+    colors[parts["lid_folds"]], weights[parts["lid_folds"]] = 0.9 * skin, 1
 
     guess = binding.blend(_spread(body, colors, weights))
     own = (

@@ -12,9 +12,11 @@ from splatar.geometry.meshes import laplacian, vertex_areas
 from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
-# Relative to the body's weight. All are the paper's, except that the offsets' Laplacian has more parts than its face.
+# Relative to the body's weight. The paper's, but the face is held harder: left free, its skin creeps over the eyes
+# and lips and has them painted on.
 PART_WEIGHTS: dict[str, dict[str, float]] = {
-    "offset": {"hands": 100, "head": 0.1, "face": 1},
+    "offset": {"hands": 100, "head": 0.1, "face": 20, "lips": 200, "lids": 1500},
+    "correction": {"face": 10, "lips": 20, "lids": 500},
     "offset_laplacian": {"head": 10, "face": 50, "ears": 200, "hands": 50, "interior": 0},
     "scale_laplacian": {"face": 0},
     "color_laplacian": {"hands": 1000},
@@ -30,6 +32,7 @@ _PART_REACH = {
     "lid_folds": per_number(offset=0.2, opacity=0, color=0.08, axes=0.15),
     "hands": per_number(offset=0.3, opacity=0, color=0.1, axes=0.15),
     "interior": per_number(offset=0.1, opacity=0, color=0.2, axes=0.1),
+    "eyes": per_number(offset=0.1, opacity=0, color=0.12, axes=0.1),
 }
 
 
@@ -51,9 +54,8 @@ class MeshPenalty:
         density = (4e-4 / areas).clamp(max=4)
         bending = _BENDING[0] * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
         self.bending_weights = shares * density[:, None] * mesh_channels(bending, _BENDING[1])
-        self.correction_weights = shares * torch.tensor(_CORRECTION).repeat_interleave(
-            torch.tensor(CORRECTIVE_CHANNELS)
-        )
+        corrections = mesh_channels(_CORRECTION[0] * by_part(body, 1, PART_WEIGHTS["correction"]), _CORRECTION[1])
+        self.correction_weights = shares * corrections[:, : sum(CORRECTIVE_CHANNELS)]
 
     def gradient(self, values: Tensor) -> Tensor:
         """Of the penalty, by the (V, 7) mesh values."""

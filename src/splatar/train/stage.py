@@ -28,6 +28,7 @@ from splatar.train.targets import Target
 from splatar.train.trainer import Course
 
 _CURVE_POINTS = 100
+_FACE_FIRMNESS = 4  # or an expression that the video holds throughout fades into the face's shape
 
 
 def train_avatar(
@@ -52,7 +53,9 @@ def train_avatar(
     freedom = shown_freedom(person, evidence, face=True)
     targets = [Target.cut_out(footage, view, path[view]) for view in views]
     still = stillness(person, fitted, path, footage.views(held_out=False), views)
-    course = Course(evidence, targets, still, freedom, avatar, train)
+    course = Course(
+        evidence, targets, still, freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS), avatar, train
+    )
     key = run_key([frames, landmarks, masks, fit, body], avatar.model_dump_json() + train.model_dump_json())
     trained, aligned, losses = run_training(course, person, fitted.poses[views], key, checkpoint)
     if not trained.filmed.any():

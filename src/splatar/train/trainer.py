@@ -11,6 +11,7 @@ from splatar.body.model import BodyModel
 from splatar.fit.evidence import Evidence
 from splatar.fit.freedom import Freedom
 from splatar.fit.registration import calibrated
+from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.alignment import align
@@ -128,6 +129,8 @@ class Trainer(nn.Module):
         avatar, evidence = self.avatar(), self.course.evidence
         targets = dict(zip(evidence.views.tolist(), self.targets, strict=True))
         figure = calibrated(avatar.body, evidence, self.poses)
+        # The face's landmarks stay where the model has them, so that painted features cannot slide off the mesh's.
+        figure.landmark_offsets[LANDMARK_GROUPS["face"]] = 0
         aligned = align(avatar, figure, evidence, targets.__getitem__, self.poses, self.course.freedom, [1])
         for name, values in vars(aligned).items():
             getattr(self, name).copy_(values)
