@@ -1,5 +1,7 @@
 """A real run gives the promised files, comes near the demo's truth, and learns nothing from held-out frames."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -80,6 +82,14 @@ def test_the_report_is_one_file(demo):
     page = (demo.results / "report.html").read_text(encoding="utf-8")
     assert "data:image/" in page
     assert page.count('src="') == page.count('src="data:')
+
+
+def test_the_manuals_python_example_runs(demo):
+    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0].replace("results/demo", demo.results.as_posix()), names)
+    assert names["image"].shape == (512, 512, 3)
+    assert 0.03 < names["alpha"].mean() < 0.5
 
 
 def test_a_second_run_does_nothing(demo):

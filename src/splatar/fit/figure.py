@@ -124,17 +124,9 @@ class PosedFigure:
         """(T, R, 3) world positions of the points (R,) or (T, R)."""
         figure = self.figure
         expression = figure.body.rig.expression_weights(self.poses)
-        moved = (
-            expression[:, None]
-            @ F.embedding(anchors, figure.expression_basis.flatten(1))
-            .view(*anchors.shape[:-1], -1, expression.shape[1])
-            .mT
-        )
-        return skin(
-            figure.points[anchors] + moved.view(len(expression), -1, 3),
-            F.embedding(anchors, figure.weights),
-            self.transforms,
-        )
+        basis = F.embedding(anchors, figure.expression_basis.flatten(1)).unflatten(-1, (3, -1)).flatten(-3, -2)
+        points = figure.points[anchors] + (expression[:, None] @ basis.mT).view(len(expression), -1, 3)
+        return skin(points, F.embedding(anchors, figure.weights), self.transforms)
 
     def unposed(self, anchors: Tensor, directions: Tensor) -> Tensor:
         """(T, R, 3) world directions at the points (R,) or (T, R), turned back into the bind pose."""
@@ -145,24 +137,26 @@ class PosedFigure:
 
     def pose_jacobian(self, errors: Errors, freedom: Freedom) -> Tensor:
         """(T, R, D). Twist bones count as fixed to their parents."""
-        figure = self.figure
         moments = torch.linalg.cross(errors.positions, errors.gradients)
         rows = torch.cat([moments, errors.gradients], -1) @ self._screws[..., freedom.skeletal]
-        rows *= F.embedding(errors.anchors, figure.reach_of(freedom))
+        rows *= F.embedding(errors.anchors, self.figure.reach_of(freedom))
         if len(freedom.expressions):
             rows = F.pad(rows, (0, len(freedom.expressions)))
-            jaw = (freedom.joints == JOINT["jaw"]).nonzero()[:, 0]
-            to_values = torch.zeros(len(figure.body.expression_basis), len(freedom.values))
-            to_values[:, jaw] = figure.body.rig.jaw_to_expression[freedom.skeletal[jaw] % 3].T
-            to_values[freedom.expressions, torch.arange(len(freedom.skeletal), len(freedom.values))] = 1
-            views, on_face = figure.expressive[errors.anchors].nonzero().T
-            anchors, gradients = errors.anchors[views, on_face], errors.gradients[views, on_face]
-            turns = self._turns(errors.anchors)[views, on_face]
-            pulls = (gradients[:, None] @ turns).flatten(1)
-            parts = (3 * anchors[:, None] + torch.arange(3), figure.expression_basis.flatten(0, 1))
-            facial = F.embedding_bag(*parts, per_sample_weights=pulls, mode="sum")
-            rows.flatten(0, 1).index_add_(0, views * rows.shape[1] + on_face, facial @ to_values)
+            rows.flatten(0, 1).index_add_(0, *self._expression_rows(errors, freedom))
         return errors.without_ignored(rows)
+
+    def _expression_rows(self, errors: Errors, freedom: Freedom) -> tuple[Tensor, Tensor]:
+        """The (M,) flat indices of the errors on the face, and their (M, D) derivatives through the expressions."""
+        figure, jaw = self.figure, (freedom.joints == JOINT["jaw"]).nonzero()[:, 0]
+        to_values = torch.zeros(len(figure.body.expression_basis), len(freedom.values))
+        to_values[:, jaw] = figure.body.rig.jaw_to_expression[freedom.skeletal[jaw] % 3].T
+        to_values[freedom.expressions, torch.arange(len(freedom.skeletal), len(freedom.values))] = 1
+        views, on_face = figure.expressive[errors.anchors].nonzero().T
+        pulls = (errors.gradients[views, on_face, None] @ self._turns(errors.anchors)[views, on_face]).flatten(1)
+        coordinates = 3 * errors.anchors[views, on_face, None] + torch.arange(3)
+        basis = figure.expression_basis.flatten(0, 1)
+        facial = F.embedding_bag(coordinates, basis, per_sample_weights=pulls, mode="sum")
+        return views * errors.anchors.shape[1] + on_face, facial @ to_values
 
     def shape_jacobian(self, errors: Errors, point_basis: Tensor, joint_basis: Tensor) -> Tensor:
         """(T, R, S), for shapes that move the bind-pose points by (P, 3, S) and the joints by (B, 3, S)."""
