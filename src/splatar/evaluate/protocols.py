@@ -18,7 +18,7 @@ from splatar.train.alignment import align
 from splatar.train.targets import Target
 
 # Masks and landmarks err alike for many frames, so they deserve less say against smoothness than noise would.
-_STEADINESS = 2.0
+_STEADINESS = 5.0
 _ANCHORING = 10.0
 
 

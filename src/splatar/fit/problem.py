@@ -16,12 +16,14 @@ from splatar.fit.freedom import Freedom
 from splatar.fit.identity import Identity, joint_offset_effects
 from splatar.fit.solver import NormalEquations, solve_sequence
 from splatar.formats.motion import Pose
+from splatar.formats.skeleton import FINGER_JOINTS
 from splatar.geometry.cameras import CameraPath
 
 _CHUNK = 8  # views linearised at once: their Jacobians stay in the processor's cache
 # Views of one video repeat each other's systematic errors, so together they count as only this many.
 _INDEPENDENT_VIEWS = 8
 _FOCAL_SPREAD = 0.5  # of its logarithm
+_FINGER_SPREAD = 0.06  # of a finger bone's length
 _HEIGHT_NOISE = 0.001  # metres
 
 
@@ -83,6 +85,11 @@ def fit_identity(
     sole, crown = ruler[body.template[ruler, 1].argsort()[[0, -1]]]
     growth = F.pad(vertex_modes[:, crown, 1] - vertex_modes[:, sole, 1], (0, 1)) / _HEIGHT_NOISE
 
+    # Shapes that shorten limbs shrink the fingers too, and a fist says little against it. So they keep their share.
+    growth_of_fingers, fingers = _finger_lengths(body, joint_modes), _finger_lengths(body, body.joints)
+    fingers = fingers * unknowns.height / (body.template[crown, 1] - body.template[sole, 1])
+    growth = torch.cat([growth[None], F.pad((growth_of_fingers / (_FINGER_SPREAD * fingers)).T, (0, 1))])
+
     shape_count = len(unknowns.shapes)
     values = F.pad(identity.shape[unknowns.shapes], (0, len(unknowns.joint_modes) + 1))  # the last is log focal
     trust = torch.cat([torch.ones(len(values) - 1), torch.tensor([1 / _FOCAL_SPREAD if unknowns.focal else 1e6])])
@@ -91,8 +98,9 @@ def fit_identity(
         figure = Figure.of(identity.applied(body))
         equations = _linearize(figure, evidence, poses, terms, freedom, tolerance, bases)
         excess = (figure.points[crown, 1] - figure.points[sole, 1] - unknowns.height) / _HEIGHT_NOISE
-        rows = torch.cat([torch.diag(trust), trust[0] * growth[None]])
-        errors = torch.cat([trust * values, trust[0] * excess[None]])
+        stretch = (_finger_lengths(body, figure.body.joints) / fingers - 1) / _FINGER_SPREAD
+        rows = torch.cat([torch.diag(trust), trust[0] * growth])
+        errors = torch.cat([trust * values, trust[0] * excess[None], trust[0] * stretch])
         prior, pinned = NormalEquations.of(rows[None], errors[None]), torch.zeros(len(poses), dtype=torch.bool)
         pose_step, step = solve_sequence(equations, freedom, poses, evidence.times, pinned, prior)
         values += step
@@ -111,6 +119,13 @@ def zoomed(poses: Pose, cameras: CameraPath, factor: float) -> tuple[Pose, Camer
     return replace(poses, translation=poses.translation + (factor - 1) * _depths(poses, cameras)), cameras.zoomed(
         factor
     )
+
+
+def _finger_lengths(body: BodyModel, joints: Tensor) -> Tensor:
+    """(..., 30) for (..., B, 3) joints or their shifts: the bones that end at a finger joint, along the model's own."""
+    ends = torch.arange(FINGER_JOINTS["left"].start, FINGER_JOINTS["right"].stop)
+    bones, own = (points[..., ends, :] - points[..., body.rig.parents[ends], :] for points in (joints, body.joints))
+    return (bones * F.normalize(own, dim=-1)).sum(-1)
 
 
 def _depths(poses: Pose, cameras: CameraPath) -> Tensor:

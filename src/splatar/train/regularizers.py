@@ -12,10 +12,10 @@ from splatar.geometry.meshes import laplacian, vertex_areas
 from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
-# Relative to the body's weight. The paper's, but the face is held harder: left free, its skin creeps over the eyes
-# and lips and has them painted on.
+# Relative to the body's weight. The paper's, but face and hands are held harder: left free, the skin creeps over the
+# eyes and lips and has them painted on, and the fingers of a fist melt together.
 PART_WEIGHTS: dict[str, dict[str, float]] = {
-    "offset": {"hands": 100, "head": 0.1, "face": 20, "lips": 200, "lids": 1500},
+    "offset": {"hands": 1000, "head": 0.1, "face": 40, "lips": 400, "lids": 1500},
     "correction": {"face": 10, "lips": 20, "lids": 500},
     "offset_laplacian": {"head": 10, "face": 50, "ears": 200, "hands": 50, "interior": 0},
     "scale_laplacian": {"face": 0},
@@ -30,7 +30,7 @@ _PART_REACH = {
     "face": per_number(offset=1, opacity=0.3, color=1, axes=0.3),
     "lids": per_number(offset=0.2, opacity=0, color=0.4, axes=0.15),
     "lid_folds": per_number(offset=0.2, opacity=0, color=0.08, axes=0.15),
-    "hands": per_number(offset=0.3, opacity=0, color=0.1, axes=0.15),
+    "hands": per_number(offset=0.3, opacity=0, color=0.06, axes=0.15),
     "interior": per_number(offset=0.1, opacity=0, color=0.2, axes=0.1),
     "eyes": per_number(offset=0.1, opacity=0, color=0.12, axes=0.1),
 }

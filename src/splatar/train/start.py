@@ -12,7 +12,7 @@ from splatar.body.model import BodyModel
 from splatar.body.parts import body_parts, by_part
 from splatar.fit.identity import joint_offset_modes
 from splatar.formats.motion import Pose
-from splatar.formats.skeleton import JOINT_COUNT
+from splatar.formats.skeleton import FINGER_JOINTS, JOINT_COUNT
 from splatar.geometry.meshes import adjacency, row_normalized
 from splatar.train.first_colors import first_colors
 from splatar.train.regularizers import mesh_channels
@@ -54,6 +54,8 @@ def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:
 
 def _shape_modes(body: BodyModel) -> tuple[Tensor, Tensor]:
     """The leading shapes, then the joint offsets. Those move only the pivots: the surface is the field's."""
-    pivots = F.pad(joint_offset_modes(), (0, 0, 0, len(body.joints) - JOINT_COUNT))
+    modes = joint_offset_modes()
+    modes = modes[~modes[:, FINGER_JOINTS["left"]].flatten(1).any(1)]  # a few pixels cannot place a knuckle
+    pivots = F.pad(modes, (0, 0, 0, len(body.joints) - JOINT_COUNT))
     vertices, joints = (_SHAPE_UNIT * basis[_REFINED_SHAPES] for basis in (body.shape_basis, body.joint_shape_basis))
     return vertices, torch.cat([joints, pivots])
