@@ -109,8 +109,8 @@ def test_motion_size_and_lens_are_near_the_truth(scores):
 
 def test_the_avatar_looks_right_in_unseen_poses_from_unseen_cameras(scores):
     for pose, views in scores.unseen.items():
-        assert mean_scores(views).iou > 0.85, pose
-        assert mean_scores(views).inside > 14.5, pose
+        assert mean_scores(views).iou > 0.885, pose
+        assert mean_scores(views).inside > 17.2, pose
 
 
 def test_held_out_frames_have_no_say_in_the_avatar(demo, tmp_path):

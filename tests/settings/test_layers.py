@@ -49,7 +49,7 @@ def test_frame_numbers_copied_from_file_names_are_not_octal():
 
 @pytest.mark.parametrize("preset", presets())
 def test_settings_survive_snakemakes_config_and_fit_the_schema(preset):
-    settings = resolve(gather(preset, None, ["split.test_frames=[[1,2]]", "train.refine_poses=no"]))
+    settings = resolve(gather(preset, None, ["split.test_frames=[[1,2]]", "train.alignments=0"]))
     assert resolve(as_layer(settings.model_dump(mode="json"))) == settings
     jsonschema.validate(yaml.safe_load(presets()[preset].read_text()) | {"preset": preset}, schema())
 
