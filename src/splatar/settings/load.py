@@ -1,4 +1,4 @@
-"""From layers to validated settings: defaults < preset < file < overrides."""
+"""From layers to validated settings: defaults < stack < preset < file < overrides."""
 
 import difflib
 from collections.abc import Sequence
@@ -32,6 +32,8 @@ def resolve(layer: Layer) -> Settings:
     if not isinstance(name, str) or name not in known:
         raise SplatarError(f"There is no preset {name!r}; choose {' or '.join(known)}.")
     values = merge([{section: {} for section in section_types()}, read_layer(known[name]), layer])
+    if values.get("stack") == "paper":
+        values = merge([read_layer(workflow_home() / "config" / "paper-stack.yaml"), values])
     values.pop("preset", None)
     try:
         return Settings.model_validate(values)

@@ -6,7 +6,7 @@ from typing import Any
 
 from splatar.settings.home import workflow_home
 from splatar.settings.load import DEFAULT_PRESET, presets, resolve
-from splatar.settings.root import Settings, section_types
+from splatar.settings.root import Settings, section_types, setting_names
 
 _MARKER = "<!-- `make reference` writes the rest of this page. -->\n"
 _KINDS = {"integer": "whole number", "boolean": "true or false"}
@@ -34,10 +34,12 @@ def table() -> str:
     names = sorted(presets(), key=lambda name: name != DEFAULT_PRESET)
     values = [resolve({"preset": name}).model_dump(mode="json") for name in names]
     rows = [["setting", *(f"`{name}`" for name in names), "allowed", "meaning"], ["---"] * (len(names) + 3)]
-    for section, model in section_types().items():
-        for key, field in model.model_json_schema()["properties"].items():
-            shown = ["unset" if (v := preset[section][key]) is None else json.dumps(v) for preset in values]
-            rows.append([f"`{section}.{key}`", *shown, _allowed(field), " ".join(field["description"].split())])
+    for name in setting_names():
+        section, _, key = name.rpartition(".")
+        field = section_types().get(section, Settings).model_json_schema()["properties"][key]
+        given = (preset.get(section, preset)[key] for preset in values)
+        shown = ["unset" if value is None else json.dumps(value) for value in given]
+        rows.append([f"`{name}`", *shown, _allowed(field), " ".join(field["description"].split())])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

@@ -1,9 +1,13 @@
 """All settings, and the checks that span more than one."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
+from splatar.settings.body import BodySettings, RegressorSettings
+from splatar.settings.estimators import LandmarkSettings, MaskSettings
+from splatar.settings.paper import FieldSettings, LossSettings
+from splatar.settings.scene import CameraSettings, SceneSettings
 from splatar.settings.sections import (
     AvatarSettings,
     EvalSettings,
@@ -18,11 +22,23 @@ from splatar.settings.sections import (
 
 
 class Settings(Section):
+    stack: Literal["open", "paper"] = "open"
+    """`paper` makes SMPL-X, FLAME, DECA, Hand4Whole, DWPose and Segment Anything the defaults."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where to fit, train and render. `auto` takes an NVIDIA GPU if there is one."""
     frames: FrameSettings = FrameSettings()
     split: SplitSettings = SplitSettings()
     subject: SubjectSettings = SubjectSettings()
+    landmarks: LandmarkSettings = LandmarkSettings()
+    masks: MaskSettings = MaskSettings()
+    cameras: CameraSettings = CameraSettings()
+    body: BodySettings = BodySettings()
+    regressors: RegressorSettings = RegressorSettings()
     fit: FitSettings = FitSettings()
     avatar: AvatarSettings = AvatarSettings()
+    field: FieldSettings = FieldSettings()
+    loss: LossSettings = LossSettings()
+    scene: SceneSettings = SceneSettings()
     train: TrainSettings = TrainSettings()
     eval: EvalSettings = EvalSettings()
     turntable: TurntableSettings = TurntableSettings()
@@ -42,9 +58,11 @@ class Settings(Section):
 
 
 def section_types() -> dict[str, type[Section]]:
-    return {name: type(section) for name, section in Settings()}
+    return {name: type(value) for name, value in Settings() if isinstance(value, Section)}
 
 
 def setting_names() -> list[str]:
-    """Every dotted name, such as `train.steps`."""
-    return [f"{name}.{field}" for name, section in section_types().items() for field in section.model_fields]
+    """Every name, such as `device` or `train.steps`."""
+    sections = section_types()
+    inner = [f"{name}.{field}" for name, section in sections.items() for field in section.model_fields]
+    return [name for name in Settings.model_fields if name not in sections] + inner
