@@ -1,6 +1,5 @@
 """A video of the avatar from all round."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,8 @@ from torch import Tensor
 from tqdm import trange
 
 from splatar.avatar.model import Avatar
-from splatar.formats.motion import Pose
 from splatar.formats.video import write_video
+from splatar.motion.builtin import turning
 from splatar.settings.sections import TurntableSettings
 
 _FPS = 30
@@ -25,13 +24,6 @@ def render_turntable(avatar: Path, out: Path, turntable: TurntableSettings) -> N
         over_white(*model.render(poses[frame], camera)) for frame in trange(len(poses), desc="Turntable", unit="frame")
     )
     write_video(out, frames, _FPS)
-
-
-def turning(pose: Pose, count: int) -> Pose:
-    """`count` copies of an upright pose, which make one full turn."""
-    poses = pose[None][[0] * count]
-    poses.rotations[:, 0, 1] += torch.arange(count) * 2 * math.pi / count
-    return poses
 
 
 def over_white(image: Tensor, alpha: Tensor) -> np.ndarray:
