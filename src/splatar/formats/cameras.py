@@ -6,6 +6,7 @@ from splatar.formats.documents import Document
 
 Row3 = tuple[float, float, float]
 Row4 = tuple[float, float, float, float]
+Point = tuple[float, float, float, int, int, int]  # x, y, z in the world; red, green, blue from 0 to 255
 
 
 class ViewCamera(Document):
@@ -13,6 +14,7 @@ class ViewCamera(Document):
     camera: str = "video"
     K: tuple[Row3, Row3, Row3]  # pixels, with pixel centres at +0.5
     viewmat: tuple[Row4, Row4, Row4, Row4]  # world to camera; x right, y down, z forward; metres
+    located: bool = True  # if not, the viewmat is only interpolated from the views before and after
 
 
 class Cameras(Document):
@@ -20,5 +22,8 @@ class Cameras(Document):
     width: int  # the image size that K refers to
     height: int
     static: bool  # whether the background stands still in the video
-    calibrated: bool = False  # if not, the focal length and the world's up direction are for the fit to find
+    source: Literal["guessed", "reconstructed", "supplied"] = "guessed"  # a guessed focal length is for the fit to find
+    calibrated: bool = False  # whether lens and world are final: in metres, with y up. If not, the fit aligns the world
+    no_scene_reason: str | None = None  # a sentence on why there can be no 3D background
     views: tuple[ViewCamera, ...]  # in the order of the capture's views
+    points: tuple[Point, ...] = ()  # on the background, for its Gaussians to start from

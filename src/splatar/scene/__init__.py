@@ -1,0 +1,1 @@
+"""The background: ordinary 3D Gaussians, trained together with the person."""

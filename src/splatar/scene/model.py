@@ -1,0 +1,60 @@
+"""The scene: draw it alone, or round an avatar."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from splatar.avatar.model import Avatar
+from splatar.formats.motion import Pose
+from splatar.formats.ply import Gaussians, read_ply, write_ply
+from splatar.geometry.cameras import Camera, transform
+from splatar.render import rasterize
+from splatar.scene.harmonics import colors_from
+
+SCENE_FILE = "scene.ply"
+CLEARANCE = 0.3  # metres: only what is this much nearer than the person hides them, or the floor would cover their feet
+
+
+@dataclass(frozen=True)
+class Scene(Gaussians):
+    """A background, in the world of the `motion.npz` and `cameras.json` that were trained with it."""
+
+    @staticmethod
+    def load(path: Path | str) -> "Scene":
+        return Scene(**vars(read_ply(Path(path))))
+
+    def save(self, path: Path | str) -> None:
+        write_ply(Path(path), self)
+
+    def to(self, device: torch.device | str) -> "Scene":
+        return Scene(**{name: values.to(device) for name, values in vars(self).items()})
+
+    def __getitem__(self, rows: Tensor) -> "Scene":
+        return Scene(**{name: values[rows] for name, values in vars(self).items()})
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def render(self, camera: Camera) -> tuple[Tensor, Tensor]:
+        """The (H, W, 3) image over black and its (H, W) alpha."""
+        colors = colors_from(camera.position.to(self.means), self.means, self.harmonics)
+        splats = self.means, self.quats, self.scales, self.opacities, colors
+        return rasterize(*splats, camera.viewmat, camera.K, camera.width, camera.height)
+
+    def render_with(
+        self, avatar: Avatar, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Like `render`, with the posed avatar in the scene."""
+        return self.around(*avatar.render(pose, camera, shapes), avatar.posed_mesh(pose), camera)
+
+    def around(self, image: Tensor, alpha: Tensor, person: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+        """Put a render over black into the scene. `person` is (P, 3) world points of what it shows."""
+        own, theirs = (transform(camera.viewmat.to(self.means), x.to(self.means))[:, 2] for x in (self.means, person))
+        in_front = own < theirs.min() - CLEARANCE
+        picture, cover = self[~in_front].render(camera)
+        for layer, opacity in (image.to(picture), alpha.to(cover)), self[in_front].render(camera):
+            picture, cover = layer + (1 - opacity[..., None]) * picture, opacity + (1 - opacity) * cover
+        return picture, cover
