@@ -21,7 +21,7 @@ def test_a_disturbed_pose_is_recovered_from_the_picture_alone(tmp_path_factory):
     avatar, camera = Avatar.load(small_run(tmp_path_factory)[1] / "avatar.safetensors"), demo_camera((360, 480))
     true, figure = demo_person().motion(2).poses[:1], Figure.of(avatar.body)
     image, alpha = avatar.render(true[0], camera)
-    target = Target(as_bytes(torch.cat([image, alpha[..., None]], -1)), camera)
+    target = Target(torch.from_numpy(as_bytes(torch.cat([image, alpha[..., None]], -1))), camera)
     evidence = evidence_of(observe(demo_person().landmarks(true), camera), [as_bytes(alpha)], camera, torch.zeros(1))
     evidence = replace(evidence, confidence=0 * evidence.confidence)
 

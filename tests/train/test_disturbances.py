@@ -18,14 +18,14 @@ def test_a_hole_deep_in_the_mask_is_an_object_in_front():
     person = demo_person()
     pose, body = person.motion(50).poses[0], true_body(person)
     colour, coverage = person.render(pose, CAMERA)
-    whole = as_bytes(torch.cat([colour, coverage[..., None]], -1))
+    whole = torch.from_numpy(as_bytes(torch.cat([colour, coverage[..., None]], -1)))
     x, y = CAMERA.project(pose.translation[None] + torch.tensor([0, 0.2, 0]))[0].long().tolist()
-    holed = whole.copy()
+    holed = whole.clone()
     holed[y - 6 : y + 6, x - 30 : x + 4] = 0
 
     assert not len(Sighting.of(body, pose, Target(whole, CAMERA)).target.occluded)
     completed = Sighting.of(body, pose, Target(holed, CAMERA)).target.completed_by(colour, coverage)
-    assert abs(completed.astype(int) - whole)[y - 6 : y + 6, x - 12 : x + 4].max() <= 1
+    assert abs(completed.int() - whole)[y - 6 : y + 6, x - 12 : x + 4].max() <= 1
 
 
 def test_a_moving_arm_counts_less_than_the_still_trunk():

@@ -8,13 +8,12 @@ from torch.testing import assert_close
 
 from splatar.train.image_loss import L1_ROUNDING, L1_WEIGHT, MASK_WEIGHT, SSIM_WEIGHT, image_loss
 
-BACKGROUND = np.array([0.9, 0.2, 0.5], np.float32)
+BACKGROUND = torch.tensor([0.9, 0.2, 0.5])
 
 
 def plain_loss(image, alpha, target):
-    photo, mask = (torch.from_numpy(target).double() / 255).split([3, 1], -1)
-    background = torch.from_numpy(BACKGROUND)
-    ours, theirs = image + (1 - alpha[..., None]) * background, photo + (1 - mask) * background
+    photo, mask = (target.double() / 255).split([3, 1], -1)
+    ours, theirs = image + (1 - alpha[..., None]) * BACKGROUND, photo + (1 - mask) * BACKGROUND
     l1 = (((ours - theirs) ** 2 + L1_ROUNDING**2).sqrt() - L1_ROUNDING).mean(-1)
 
     bell = (-(torch.arange(-5, 6).double() ** 2) / (2 * 1.5**2)).softmax(0)
@@ -27,7 +26,7 @@ def plain_loss(image, alpha, target):
 
 
 def random_target(height, width):
-    return np.random.default_rng(0).integers(0, 256, (height, width, 4), np.uint8)
+    return torch.from_numpy(np.random.default_rng(0).integers(0, 256, (height, width, 4), np.uint8))
 
 
 @pytest.mark.parametrize("height, width", [(1, 1), (3, 40), (40, 3), (16, 16), (32, 48), (37, 17), (19, 31)])
@@ -37,13 +36,13 @@ def test_value_and_gradients(height, width):
     loss, *gradients = image_loss(*rendered, target, BACKGROUND)
     inputs = [values.double().requires_grad_() for values in rendered]
     expected = plain_loss(*inputs, target)
-    assert loss == pytest.approx(expected.item(), rel=1e-4)
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
     assert_close(gradients, torch.autograd.grad(expected, inputs), atol=2e-4, rtol=1e-3, check_dtype=False)
 
 
 def test_a_perfect_render_has_no_loss_and_no_gradient():
     target = random_target(21, 35)
-    image, alpha = (torch.from_numpy(values / np.float32(255)) for values in (target[..., :3], target[..., 3]))
+    image, alpha = (values / 255 for values in (target[..., :3], target[..., 3]))
     loss, d_image, d_alpha = image_loss(image, alpha, target, BACKGROUND)
     assert abs(loss) < 1e-5 * alpha.numel()
     assert max(d_image.abs().max(), d_alpha.abs().max()) < 1e-4

@@ -25,7 +25,7 @@ def optimise(body_model, layout):
 
     def optimise(chosen, gradient_of, steps):
         for _ in range(steps):
-            adam.step(rows, chosen, gradient_of(rows[chosen]), torch.ones(count), 1.0)
+            adam.step(rows, chosen, gradient_of(rows[chosen]), torch.ones(count), torch.tensor(1.0))
         return rows.clone()
 
     return optimise

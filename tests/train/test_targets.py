@@ -26,7 +26,7 @@ def red_disc_on_green(centre, radius=20):
 
 @pytest.mark.parametrize("centre", [(70.3, 44.6), (3, 98)])
 def test_the_green_fringe_is_removed(centre):
-    pixels = red_disc_on_green(centre).pixels
+    pixels = red_disc_on_green(centre).pixels.numpy()
     assert ((pixels[..., 3] > 50) & (pixels[..., 3] < 200)).sum() > 40
     # Multiplying the photo by the mask would leave 47 levels of green where the mask is one half.
     assert np.abs(pixels[..., :3] - pixels[..., 3:] / 255 * RED).max() < 12
@@ -36,7 +36,7 @@ def test_the_green_fringe_is_removed(centre):
 @pytest.mark.parametrize("factor", [1, 2, 3, 4])
 def test_the_camera_follows_the_crop_and_the_shrinking(factor):
     target = red_disc_on_green((70.3, 44.6)).shrunk(factor)
-    alpha = target.pixels[..., 3:].astype(float)
+    alpha = target.pixels[..., 3:].double().numpy()
     assert alpha.shape[:2] == (target.camera.height, target.camera.width)
     centroid = (alpha * pixel_centres(*alpha.shape[:2])).sum((0, 1)) / alpha.sum()
     np.testing.assert_allclose(centroid, target.camera.project(torch.tensor([[0.103, -0.054, 1]]))[0], atol=0.02)

@@ -38,7 +38,7 @@ from splatar.render.cpu.machine import inline, stack_array
 from splatar.render.cpu.memory import flip, load, store
 from splatar.render.threads import kernel, start_threads
 
-_BACK_FACE = -0.35  # splats on surface that faces further away than this cosine are hidden by the body itself
+BACK_FACE = -0.35  # splats on surface that faces further away than this cosine are hidden by the body itself
 _INCLUDES = (algebra, lanes, layout, machine, memory)
 _OPACITY = algebra.OPACITY
 
@@ -103,7 +103,7 @@ def _facing_camera(facing: np.ndarray, corners: np.ndarray, barycentric: np.ndar
         for k in range(3):
             cosine += barycentric[i, k] * facing[np.uint32(corners[i, k])]
         chosen[count] = i
-        count += int(cosine > _BACK_FACE)
+        count += int(cosine > BACK_FACE)
     return chosen[:count]
 
 

@@ -67,7 +67,7 @@ class DirectField(nn.Module):
 
     def splats(
         self, values: Tensor, corrections: Tensor, pose: Pose, camera: Camera, exposure: Tensor
-    ) -> tuple[PlacedSplats, Tensor, Tensor, Tensor]:
+    ) -> tuple[PlacedSplats, Tensor, Tensor, Tensor, Tensor]:
         """The splats that face the camera; their (M,) indices; their (M, 16) rows, which collect a gradient; and the
         mesh's (V,) facing cosines. `exposure` (3,) is the logarithm of a factor on red, green and blue."""
         offsets, shading = (self.first_values + values).split(MESH_CHANNELS, 1)
@@ -76,7 +76,7 @@ class DirectField(nn.Module):
         carriers = self.frames.carriers(posed, camera, shading, light + exposure)
         chosen = self.layout.binding.facing_camera(carriers)
         rows = self.rows.index_select(0, chosen).requires_grad_()
-        return self.layout.binding.place(carriers, rows, chosen), chosen, rows, carriers.detach()[:, FACING]
+        return self.layout.binding.place(carriers, rows, chosen), posed, chosen, rows, carriers.detach()[:, FACING]
 
     @torch.no_grad()
     def avatar(self, filmed: Tensor) -> Avatar:

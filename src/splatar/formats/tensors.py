@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, get_origin, get_type_hints
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -14,6 +14,27 @@ from splatar.formats.atomic import atomic_file
 
 Record = TypeVar("Record")
 _TYPES = (torch.float32, torch.int32, torch.int64, torch.bool)
+
+
+def to_device(record: Record, device: torch.device | str) -> Record:
+    """With every tensor on `device`, through dataclasses, dicts, lists and tuples. What is there already is kept."""
+    value: Any = record
+    if isinstance(value, torch.Tensor):
+        return cast(Record, value.to(device))
+    parts: dict[Any, Any]
+    if dataclasses.is_dataclass(value):
+        parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif isinstance(value, dict | list | tuple):
+        parts = value if isinstance(value, dict) else dict(enumerate(value))
+    else:
+        return record
+    moved = {name: to_device(part, device) for name, part in parts.items()}
+    if all(moved[name] is part for name, part in parts.items()):
+        return record  # with its cached properties
+    kind: Any = type(value)
+    if dataclasses.is_dataclass(value):
+        return kind(**moved)
+    return kind(moved) if isinstance(value, dict) else getattr(kind, "_make", kind)(moved.values())
 
 
 def save_record(record: Any, path: Path, kind: str, version: int) -> None:
@@ -65,7 +86,8 @@ def load_record(cls: type[Record], path: Path, kind: str, version: int) -> Recor
 def _assemble(cls: Any, entries: dict[str, Any], prefix: str) -> Any:
     if dataclasses.is_dataclass(cls) and isinstance(cls, type):
         hints = get_type_hints(cls)
-        return cls(**{f.name: _assemble(hints[f.name], entries, f"{prefix}{f.name}.") for f in dataclasses.fields(cls)})
+        present = [f for f in dataclasses.fields(cls) if f.default is dataclasses.MISSING or prefix + f.name in entries]
+        return cls(**{f.name: _assemble(hints[f.name], entries, f"{prefix}{f.name}.") for f in present})
     if get_origin(cls) is dict:
         return {name.removeprefix(prefix): value for name, value in entries.items() if name.startswith(prefix)}
     value = entries[prefix.removesuffix(".")]

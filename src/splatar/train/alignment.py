@@ -59,7 +59,12 @@ class PhotoTerm:
         cells = np.zeros((-(-len(alpha) // _CELL), -(-alpha.shape[1] // _CELL), 6), np.float32)
         nearest = _nearest_splats(splats.means.numpy(), (target.camera.K @ target.camera.viewmat[:3]).numpy(), cells)
         _slides(
-            image.numpy(), alpha.numpy(), target.completed_by(image, alpha), 0 if self.colors else 3, nearest, cells
+            image.numpy(),
+            alpha.numpy(),
+            target.completed_by(image, alpha).numpy(),
+            0 if self.colors else 3,
+            nearest,
+            cells,
         )
 
         rows, nearest = cells.reshape(-1, 6), nearest.ravel()

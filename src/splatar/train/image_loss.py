@@ -25,9 +25,7 @@ _BAND = 16  # rows for one thread at a time
 _INCLUDES = (lanes, machine, memory)
 
 
-def image_loss(
-    image: Tensor, alpha: Tensor, target: np.ndarray, background: np.ndarray
-) -> tuple[float, Tensor, Tensor]:
+def image_loss(image: Tensor, alpha: Tensor, target: Tensor, background: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The loss, and its gradients by the (H, W, 3) `image` over black and its (H, W) `alpha`.
 
     `target` is (H, W, 4) uint8, also over black; `background` is (3,) float32.
@@ -38,11 +36,16 @@ def image_loss(
     planes = empty((5, height + 2 * _RADIUS, (-(-width // LANES) + 2) * LANES))
     planes[:, :_RADIUS] = planes[:, -_RADIUS:] = planes[..., :LANES] = planes[..., LANES + width :] = 0
     d_image, d_alpha, losses = empty((height, width, 3)), empty((height, width)), np.zeros((2, height), np.float32)
-    pixels = image.detach().numpy().reshape(height, -1), alpha.detach().numpy(), target.reshape(height, -1), background
+    pixels = (
+        image.detach().numpy().reshape(height, -1),
+        alpha.detach().numpy(),
+        target.numpy().reshape(height, -1),
+        background.numpy(),
+    )
     _brightness(*pixels, planes)
     _similarity(planes, width, losses[0])
     _gradients(*pixels, planes, d_image.reshape(height, -1), d_alpha, losses[1])
-    return float(losses.sum(dtype=np.float64)), torch.from_numpy(d_image), torch.from_numpy(d_alpha)
+    return torch.from_numpy(losses).sum(), torch.from_numpy(d_image), torch.from_numpy(d_alpha)
 
 
 @kernel(parallel=True)

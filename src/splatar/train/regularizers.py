@@ -45,15 +45,15 @@ def mesh_channels(offset: Tensor, shading: Tensor | float) -> Tensor:
 class MeshPenalty:
     """Squared values and squared Laplacians on the base mesh, for each pixel of the person."""
 
-    def __init__(self, body: BodyModel) -> None:
+    def __init__(self, body: BodyModel, *, bending: bool = True) -> None:
         areas = vertex_areas(body.template, body.faces).clamp(min=4e-6)
         shares = (areas / areas.sum())[:, None]
         self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)))
         self.size_weights = shares * mesh_channels(_SIZE[0] * by_part(body, 1, PART_WEIGHTS["offset"]), _SIZE[1])
         # A Laplacian shrinks with the area round its vertex. These weights are for 4 cm².
         density = (4e-4 / areas).clamp(max=4)
-        bending = _BENDING[0] * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
-        self.bending_weights = shares * density[:, None] * mesh_channels(bending, _BENDING[1])
+        stiffness = _BENDING[0] * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
+        self.bending_weights = bending * shares * density[:, None] * mesh_channels(stiffness, _BENDING[1])
         corrections = mesh_channels(_CORRECTION[0] * by_part(body, 1, PART_WEIGHTS["correction"]), _CORRECTION[1])
         self.correction_weights = shares * corrections[:, : sum(CORRECTIVE_CHANNELS)]
 

@@ -46,16 +46,17 @@ class Sighting:
         x, y = pixels.clamp(0 * limits, limits).T
         unhidden = distances < depth[y, x] + torch.where(interior(body), 0.002, _HIDDEN_BEYOND)
         facing = (vertex_normals(posed, body.faces) * F.normalize(camera.position - posed, dim=-1)).sum(-1)
-        core = cv2.erode(cv2.extractChannel(target.pixels, 3), np.ones((3, 3))) > 240
+        photo = target.pixels.numpy()
+        core = cv2.erode(cv2.extractChannel(photo, 3), np.ones((3, 3))) > 240
         clarity = (
             squareness(facing) * unhidden * ((pixels >= 0) & (pixels <= limits)).all(1) * torch.from_numpy(core)[y, x]
         )
 
-        fine = cv2.absdiff(grey := cv2.cvtColor(target.pixels, cv2.COLOR_RGBA2GRAY), cv2.GaussianBlur(grey, (5, 5), 0))
+        fine = cv2.absdiff(grey := cv2.cvtColor(photo, cv2.COLOR_RGBA2GRAY), cv2.GaussianBlur(grey, (5, 5), 0))
         detail = torch.from_numpy(cv2.blur((fine * core).astype(np.float32), (9, 9)))[y, x] / 255
         pixel = float(distances.median() / camera.K[0, 0])
-        occluded = _occluded(depth.isfinite().numpy(), target.pixels[..., 3], _OCCLUDED_DEPTH / pixel)
-        return Sighting(replace(target, occluded=occluded), posed, clarity, detail)
+        occluded = _occluded(depth.isfinite().numpy(), photo[..., 3], _OCCLUDED_DEPTH / pixel)
+        return Sighting(replace(target, occluded=torch.from_numpy(occluded)), posed, clarity, detail)
 
     def colors(self, binding: Binding, weights: Tensor) -> Tensor:
         """(N, 4): the colour at each splat times its weight, and that weight, given (V,) `weights`."""
@@ -63,7 +64,7 @@ class Sighting:
         points = binding.blend(torch.cat([self.posed, weights[:, None]], 1))
         shown = points[:, 3].nonzero()[:, 0]
         grid = 2 * camera.project(points[shown, :3]) / torch.tensor([camera.width, camera.height]) - 1
-        image = torch.from_numpy(self.target.pixels).permute(2, 0, 1)[None] / 255
+        image = self.target.pixels.permute(2, 0, 1)[None] / 255
         samples = F.grid_sample(image, grid[None, None], align_corners=False)[0, :, 0].T
         return torch.zeros_like(points).index_copy_(0, shown, samples * points[shown, 3:] * samples[:, 3:] ** 4)
 

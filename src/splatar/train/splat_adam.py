@@ -51,7 +51,7 @@ class SplatAdam(nn.Module):
         self.register_buffer("changes", torch.zeros_like(layout.rows))
         self.register_buffer("visits", torch.zeros(len(layout.rows)))
 
-    def step(self, rows: Tensor, chosen: Tensor, gradients: Tensor, clarity: Tensor, rate: float) -> None:
+    def step(self, rows: Tensor, chosen: Tensor, gradients: Tensor, clarity: Tensor, rate: Tensor) -> None:
         """Move the `chosen` (M,) of all `rows` (N, 16) against their (M, 16) `gradients`, which are used up.
 
         `clarity` (V,) says how far this view's colours can be trusted at each mesh vertex.

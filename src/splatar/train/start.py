@@ -15,6 +15,7 @@ from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT_COUNT
 from splatar.geometry.meshes import adjacency, row_normalized
 from splatar.train.first_colors import first_colors
+from splatar.train.parts import Switches
 from splatar.train.regularizers import mesh_channels
 from splatar.train.sightings import Survey
 
@@ -28,7 +29,9 @@ _UNSEEN_SPACING = 0.008  # metres
 _USUAL_SHADING = (0, -0.1, -0.4, 0)  # light from the front and above gives unseen parts their form
 
 
-def start_field(body: BodyModel, poses: Pose, survey: Survey, spacing: float, max_splats: int) -> DirectField:
+def start_field(
+    body: BodyModel, poses: Pose, survey: Survey, spacing: float, max_splats: int, switches: Switches
+) -> DirectField:
     """`spacing` is in pixels of the survey's targets."""
     pixel, trust = survey.metres_per_pixel(), survey.trust
     layout = lay_out_splats(body, _spacings(body, survey, spacing * pixel), max_splats)
@@ -36,7 +39,9 @@ def start_field(body: BodyModel, poses: Pose, survey: Survey, spacing: float, ma
     mobility = by_part(body, 1, _MOBILITY)
     units = mesh_channels(_OFFSET_UNIT * pixel * mobility, _SHADING_UNIT * trust * mobility)
     first_values = F.pad((1 - trust[:, None]) * torch.tensor(_USUAL_SHADING), (3, 0))
-    return DirectField(body, layout, KeyPoses.of(poses), _shape_modes(body), first_values, units)
+    return DirectField(
+        body, layout, KeyPoses.of(poses), _shape_modes(body, switches.joint_offsets), first_values, units
+    )
 
 
 def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:
@@ -52,10 +57,10 @@ def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:
     return torch.where(near_filmed | facial, spacings, spacings.clamp(min=_UNSEEN_SPACING * (1 - 0.6 * parts["hands"])))
 
 
-def _shape_modes(body: BodyModel) -> tuple[Tensor, Tensor]:
+def _shape_modes(body: BodyModel, joint_offsets: bool) -> tuple[Tensor, Tensor]:
     """The leading shapes, then the joint offsets. Those move only the pivots: the surface is the field's."""
     modes = joint_offset_modes()
     modes = modes[~modes[:, FINGER_JOINTS["left"]].flatten(1).any(1)]  # a few pixels cannot place a knuckle
-    pivots = F.pad(modes, (0, 0, 0, len(body.joints) - JOINT_COUNT))
+    pivots = F.pad(modes if joint_offsets else modes[:0], (0, 0, 0, len(body.joints) - JOINT_COUNT))
     vertices, joints = (_SHAPE_UNIT * basis[_REFINED_SHAPES] for basis in (body.shape_basis, body.joint_shape_basis))
     return vertices, torch.cat([joints, pivots])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from splatar.capture.footage import Footage
@@ -15,10 +16,10 @@ _BACKGROUND_BLUR = 3.0  # pixels
 
 @dataclass(frozen=True)
 class Target:
-    pixels: np.ndarray  # (H, W, 4) uint8: the person over black, and alpha
+    pixels: Tensor  # (H, W, 4) uint8: the person over black, and alpha
     camera: Camera  # of this crop
     # Flat indices of the pixels where something hides the person.
-    occluded: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    occluded: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.int64))
 
     @staticmethod
     def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
@@ -27,16 +28,17 @@ class Target:
         margin = 8 + round(_MARGIN * max(width, height))
         box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
         pixels = _without_background(footage.image(view)[box], mask[box])
-        return Target(pixels, camera.cropped(box[1].start, box[0].start, pixels.shape[1], pixels.shape[0]))
+        return Target(
+            torch.from_numpy(pixels), camera.cropped(box[1].start, box[0].start, pixels.shape[1], pixels.shape[0])
+        )
 
-    def completed_by(self, image: Tensor, alpha: Tensor) -> np.ndarray:
+    def completed_by(self, image: Tensor, alpha: Tensor) -> Tensor:
         """The pixels, with a render's own where the person is hidden, so that those say nothing."""
         if not len(self.occluded):
             return self.pixels
-        pixels = self.pixels.copy()
         own = [values.detach().flatten(0, 1)[self.occluded] for values in (image, alpha)]
-        pixels.reshape(-1, 4)[self.occluded] = (255 * np.column_stack(own).clip(0, 1)).round()
-        return pixels
+        own_pixels = (255 * torch.column_stack(own).clamp(0, 1)).round().byte()
+        return self.pixels.flatten(0, 1).index_copy(0, self.occluded, own_pixels).view_as(self.pixels)
 
     def shrunk(self, factor: int) -> "Target":
         if factor == 1:
@@ -44,7 +46,9 @@ class Target:
         width, height = max(self.camera.width // factor, 1), max(self.camera.height // factor, 1)
         whole = self.pixels[: height * factor, : width * factor]
         camera = self.camera.cropped(0, 0, whole.shape[1], whole.shape[0]).resized(width, height)
-        return Target(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA), camera)
+        return Target(
+            torch.from_numpy(cv2.resize(whole.numpy(), (width, height), interpolation=cv2.INTER_AREA)), camera
+        )
 
 
 def _without_background(image: np.ndarray, mask: np.ndarray) -> np.ndarray:

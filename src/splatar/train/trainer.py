@@ -1,6 +1,7 @@
 """One phase of training: its state, and its step."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -15,22 +16,14 @@ from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.alignment import align
+from splatar.train.direct import DirectLearner
 from splatar.train.image_loss import image_loss
-from splatar.train.regularizers import MeshPenalty, splat_reach, splat_smoothing
-from splatar.train.sightings import Survey, squareness
-from splatar.train.splat_adam import SplatAdam
-from splatar.train.start import start_field
+from splatar.train.parts import Addon, Learner, Switches, Turn
+from splatar.train.sightings import Survey
 from splatar.train.targets import Target
 
 _COARSE_SHARE = 0.4  # of the steps
 _STEADY_SHARE, _FINAL_RATE = 0.4, 0.1  # after this share of a phase, the rates fall to this share of theirs
-_MESH_RATES = {
-    "shape": 0.01,
-    "overall": 0.3,
-    "patches": 1.0,
-    "vertices": 0.7,
-    "correctives": 1.0,
-}  # in the field's units
 _EXPOSURE_RATE, _EXPOSURE_STEP = 0.4, 0.03
 
 
@@ -44,6 +37,9 @@ class Course:
     freedom: Freedom
     avatar: AvatarSettings
     train: TrainSettings
+    learner: Callable[[BodyModel, Pose, Survey, int, AvatarSettings, Switches], Learner] = DirectLearner
+    addons: tuple[Addon, ...] = ()
+    switches: Switches = field(default_factory=Switches)
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ def plan_phases(train: TrainSettings) -> list[Phase]:
 
 
 class Trainer(nn.Module):
-    """All that changes is in `state_dict` and `adam`, and a step depends only on those and on its own number."""
+    """All that changes is in `state_dict`, and a step depends only on that and on its own number."""
 
     rotations: Tensor
     translation: Tensor
@@ -75,13 +71,12 @@ class Trainer(nn.Module):
             body, course.stillness, poses, [target.shrunk(phase.shrink) for target in course.targets]
         )
         self.targets = [sighting.target for sighting in self.survey.sightings]
-        self.areas = [max(int(np.count_nonzero(target.pixels[..., 3])), 1) for target in self.targets]
-        budget = course.avatar.max_splats // phase.shrink
-        self.field = start_field(body, poses, self.survey, course.avatar.spacing, budget)
-        self.penalty = MeshPenalty(body)
-        self.splat_adam = SplatAdam(self.field.layout, splat_smoothing(body), splat_reach(body, self.survey.trust))
-        groups = [{"params": [self.field.get_parameter(name)]} for name in _MESH_RATES]
-        self.adam = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-3, fused=True)
+        self.areas = [max(int(target.pixels[..., 3].count_nonzero()), 1) for target in self.targets]
+        self.learner = course.learner(body, poses, self.survey, phase.shrink, course.avatar, course.switches)
+        self.addons = nn.ModuleList(course.addons)
+        for addon in course.addons:
+            addon.begin(self.targets, phase.shrink)
+        self.adam = torch.optim.SGD([torch.zeros(0)])  # holds nothing
         for name, values in vars(poses).items():
             self.register_buffer(name, values.clone())
         self.register_buffer("exposures", torch.zeros(len(poses), 3))
@@ -91,38 +86,39 @@ class Trainer(nn.Module):
         return Pose(self.rotations, self.translation, self.expression)
 
     def avatar(self) -> Avatar:
-        return self.field.avatar(self.survey.filmed)
+        return self.learner.avatar(self.survey.filmed)
 
-    def step(self, number: int) -> float:
-        """Take one step, and return its image loss for each pixel of the person."""
+    def step(self, number: int) -> Tensor:
+        """Take one step, and return its () image loss for each pixel of the person."""
         done, length, seed = number - self.phase.steps.start, len(self.phase.steps), self.course.train.seed
         if done in (np.linspace(0.1, 0.8, self.phase.alignments) * length).astype(int):
             self._align()
-        epoch, turn = divmod(number, len(self.targets))
-        row = int(np.random.default_rng([seed, 0, epoch]).permutation(len(self.targets))[turn])
-        background = np.random.default_rng([seed, 1, number]).random(3, np.float32)
-        target, pose, area = self.targets[row], self.poses[row], self.areas[row]
-
-        values, corrections = self.field.mesh_values(), self.field.corrections(pose)
+        for part in self.learner, *self.course.addons:
+            part.prepare(number)
+        epoch, place = divmod(number, len(self.targets))
+        row = int(np.random.default_rng([seed, 0, epoch]).permutation(len(self.targets))[place])
+        background = torch.from_numpy(np.random.default_rng([seed, 1, number]).random(3, np.float32))
+        rate = torch.tensor(_FINAL_RATE ** max(0.0, (done / length - _STEADY_SHARE) / (1 - _STEADY_SHARE)))
         exposure = self.exposures[row].clone().requires_grad_()
-        splats, chosen, rows, facing = self.field.splats(values, corrections, pose, target.camera, exposure)
-        image, alpha = splats.draw(target.camera)
-        loss, d_image, d_alpha = image_loss(image, alpha, target.completed_by(image, alpha), background)
-        d_values = self.penalty.gradient(values.detach()).mul_(area)
-        d_corrections = self.penalty.correction_gradient(corrections.detach()).mul_(area)
-        torch.autograd.backward([image, alpha, values, corrections], [d_image, d_alpha, d_values, d_corrections])
-        assert rows.grad is not None and exposure.grad is not None
+        return self._learn(Turn(row, self.targets[row], self.areas[row], self.poses[row], exposure, background, rate))
 
-        rate = _FINAL_RATE ** max(0.0, (done / length - _STEADY_SHARE) / (1 - _STEADY_SHARE))
-        for group, first_rate in zip(self.adam.param_groups, _MESH_RATES.values(), strict=True):
-            group["lr"] = rate * first_rate
-        self.adam.step()
-        self.adam.zero_grad()
-        self.splat_adam.step(self.field.rows, chosen, rows.grad, squareness(facing) * self.course.stillness[row], rate)
-        # The avatar keeps the video's mean exposure.
-        self.exposures[row] -= (_EXPOSURE_RATE * exposure.grad / area).clamp(-_EXPOSURE_STEP, _EXPOSURE_STEP)
-        self.exposures -= self.exposures.mean(0)
-        return loss / area
+    def _learn(self, turn: Turn) -> Tensor:
+        drawing = self.learner.draw(turn)
+        pixels, pulls = turn.target.completed_by(*drawing.renders[-1]), list(drawing.penalties)
+        for addon in self.course.addons:
+            pixels = addon.corrected(turn, drawing, pixels)
+            pulls += addon.losses(turn, drawing)
+        for image, alpha in drawing.renders:
+            loss, d_image, d_alpha = image_loss(image, alpha, pixels, turn.background)
+            pulls += [(image, d_image), (alpha, d_alpha)]
+        torch.autograd.backward(*zip(*pulls, strict=True))
+
+        for part in self.learner, *self.course.addons:
+            part.update(turn)
+        if (gradient := turn.exposure.grad) is not None:
+            self.exposures[turn.row] -= (_EXPOSURE_RATE / turn.area * gradient).clamp(-_EXPOSURE_STEP, _EXPOSURE_STEP)
+            self.exposures -= self.exposures.mean(0)  # the avatar keeps the video's mean exposure
+        return loss / turn.area
 
     @torch.no_grad()
     def _align(self) -> None:
