@@ -1,7 +1,7 @@
 """The avatar: pose it, frame it, draw it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -66,11 +66,19 @@ class Avatar:
         self, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None
     ) -> tuple[PlacedSplats, Tensor]:
         """The splats that face the camera, and their (M,) indices."""
-        offsets, light = self.correctives.at(pose).split(CORRECTIVE_CHANNELS, 1)
-        posed = self.body.posed(self._template(shapes) + offsets, self.body.joints, pose)
-        carriers = self._frames.carriers(posed, camera, self.shading, light)
+        carriers = self._carriers(pose, camera, self.shading, shapes)
         chosen = self.binding.facing_camera(carriers)
         return self.binding.place(carriers, self.rows.index_select(0, chosen), chosen), chosen
+
+    def all_splats(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> PlacedSplats:
+        """All N splats, each in the colour that it has when seen head-on."""
+        anywhere = Camera(torch.eye(4), torch.eye(3), 1, 1)
+        carriers = self._carriers(pose, anywhere, torch.zeros_like(self.shading), shapes)
+        return self.binding.place(carriers, self.rows, torch.arange(len(self.rows)))
+
+    def without_pose_conditioning(self) -> "Avatar":
+        """The same avatar, less the folds and shadows that it learnt for each pose. It draws faster."""
+        return replace(self, correctives=replace(self.correctives, values=torch.zeros_like(self.correctives.values)))
 
     def posed_mesh(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> Tensor:
         """(..., V, 3) world metres, without the correctives."""
@@ -88,6 +96,11 @@ class Avatar:
         return Avatar(
             file.body, file.binding, file.splats.rows(), file.shading, file.correctives, file.filmed, file.blend_shapes
         )
+
+    def _carriers(self, pose: Pose, camera: Camera, shading: Tensor, shapes: Mapping[str, float] | None) -> Tensor:
+        offsets, light = self.correctives.at(pose).split(CORRECTIVE_CHANNELS, 1)
+        posed = self.body.posed(self._template(shapes) + offsets, self.body.joints, pose)
+        return self._frames.carriers(posed, camera, shading, light)
 
     def _template(self, shapes: Mapping[str, float] | None) -> Tensor:
         template = self.body.template

@@ -1,11 +1,29 @@
 """The settings that choose among ExAvatar's parts."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from splatar.settings.sections import Section
+
+VGG_WEIGHTS = "timm/vgg16.tv_in1k"
 
 
 class FieldSettings(Section):
-    pass
+    kind: Literal["direct", "paper"] = "direct"
+    """What gives the splats their values: `direct` holds them on the mesh, `paper` is ExAvatar's triplanes and MLPs."""
+    subdivisions: int = Field(2, ge=0, le=3)
+    """For the `paper` field: how often every triangle is split in four. It ignores the `avatar` section."""
+    pose_conditioning: bool = True
+    """Whether offsets and colours may depend on the pose."""
 
 
 class LossSettings(Section):
-    pass
+    laplacian: float = Field(1.0, ge=0, le=1000)
+    """A factor on the Laplacian penalties of offsets, scales and colours."""
+    face: float = Field(0.0, ge=0, le=1000)
+    """The weight of the face loss, which holds the face's mesh to its mean texture. The paper's is 0.8."""
+    lpips: float = Field(0.0, ge=0, le=1000)
+    """The weight of the LPIPS-VGG loss, which needs a download and, in practice, a GPU. The paper's is 0.2."""
+    lpips_weights: str = VGG_WEIGHTS
+    """VGG-16's ImageNet weights: a Hugging Face repository, or torchvision's file as `.pth` or `.safetensors`."""

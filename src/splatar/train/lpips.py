@@ -1,0 +1,108 @@
+"""LPIPS (Zhang et al., 2018, version 0.1), as a loss and as a score.
+
+The backbone is torchvision's ImageNet network, from the Hugging Face hub or a file. The authors' linear heads come with
+torchmetrics.
+"""
+
+import pickle
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from splatar.errors import SplatarError
+from splatar.settings.paper import VGG_WEIGHTS
+
+Backbone = Literal["vgg", "alex"]
+
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
+_SMALLEST = 32  # pixels a side: less would leave the last stage nothing
+
+
+class Lpips(nn.Module):
+    def __init__(self, backbone: Backbone = "vgg", weights: str | None = None) -> None:
+        """`weights` names a file or a hub repository. Only VGG has a default."""
+        super().__init__()
+        if weights is None and backbone == "alex":
+            raise SplatarError("LPIPS-AlexNet needs its weights: name torchvision's alexnet-owt-7be5be79.pth.")
+        with torch.device("meta"):
+            self.features, self.taps = _vgg() if backbone == "vgg" else _alexnet()
+        _load_backbone(self, weights or VGG_WEIGHTS, backbone)
+        folder = distribution("torchmetrics").locate_file("torchmetrics/functional/image/lpips_models")
+        heads = torch.load(Path(str(folder), f"{backbone}.pth"), map_location="cpu", weights_only=True)
+        self.heads = nn.ParameterList(heads[f"lin{stage}.model.1.weight"] for stage in range(len(self.taps)))
+        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, image: Tensor, photo: Tensor) -> Tensor:
+        """The distance between two (H, W, 3) pictures, from 0 to 1. Differentiable in both."""
+        stages = zip(self._unit_features(image), self._unit_features(photo), self.heads, strict=True)
+        return torch.stack([F.conv2d((ours - theirs).square(), head).mean() for ours, theirs, head in stages]).sum()
+
+    def _unit_features(self, picture: Tensor) -> list[Tensor]:
+        values = ((picture - picture.new_tensor(_MEAN)) / picture.new_tensor(_DEVIATION)).permute(2, 0, 1)[None]
+        if min(picture.shape[:2]) < _SMALLEST:
+            values = F.pad(values, (0, max(_SMALLEST - picture.shape[1], 0), 0, max(_SMALLEST - len(picture), 0)))
+        taken = []
+        for index, layer in enumerate(self.features):
+            values = layer(values)
+            if index in self.taps:
+                taken.append(values * (values.square().sum(1, keepdim=True) + 1e-8).rsqrt())
+        return taken
+
+
+def _vgg() -> tuple[nn.Sequential, tuple[int, ...]]:
+    """The layers, numbered as torchvision's are, and those whose output is compared."""
+    layers: list[nn.Module] = []
+    taps, channels = [], 3
+    for width, depth in (64, 2), (128, 2), (256, 3), (512, 3), (512, 3):
+        for _ in range(depth):
+            layers += [nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True)]
+            channels = width
+        taps.append(len(layers) - 1)
+        layers.append(nn.MaxPool2d(2))
+    return nn.Sequential(*layers[:-1]), tuple(taps)
+
+
+def _alexnet() -> tuple[nn.Sequential, tuple[int, ...]]:
+    layers = nn.Sequential(
+        *(nn.Conv2d(3, 64, 11, stride=4, padding=2), nn.ReLU(), nn.MaxPool2d(3, 2)),
+        *(nn.Conv2d(64, 192, 5, padding=2), nn.ReLU(), nn.MaxPool2d(3, 2)),
+        *(nn.Conv2d(192, 384, 3, padding=1), nn.ReLU()),
+        *(nn.Conv2d(384, 256, 3, padding=1), nn.ReLU()),
+        *(nn.Conv2d(256, 256, 3, padding=1), nn.ReLU()),
+    )
+    return layers, (1, 4, 7, 9, 11)
+
+
+def _load_backbone(network: Lpips, weights: str, backbone: Backbone) -> None:
+    path = _weights_file(weights)
+    try:
+        safe = path.suffix.lower() == ".safetensors"
+        state = load_file(path) if safe else torch.load(path, map_location="cpu", weights_only=True)
+        network.load_state_dict({name: state[name].float() for name in network.state_dict()}, assign=True)
+    except (SafetensorError, pickle.UnpicklingError, EOFError, OSError, LookupError, RuntimeError, TypeError) as error:
+        name = "VGG-16" if backbone == "vgg" else "AlexNet"
+        raise SplatarError(f"{weights} does not hold the weights of torchvision's {name}.") from error
+
+
+def _weights_file(weights: str) -> Path:
+    path = Path(weights).expanduser()
+    if path.is_file():
+        return path
+    if path.is_absolute() or path.suffix.lower() in (".pth", ".pt", ".safetensors"):
+        raise SplatarError(f"There is no file {path.absolute()} with the weights for LPIPS.")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(weights, "model.safetensors"), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(weights, "model.safetensors"))
+    except (OSError, ValueError) as error:
+        raise SplatarError(
+            f"The weights for LPIPS, {weights}, could not be downloaded from Hugging Face; name a file instead."
+        ) from error
