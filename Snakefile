@@ -2,6 +2,7 @@
 # `snakemake --cores 2` turns every data/<subject>/ into results/<subject>/. See docs/workflow.md.
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from snakemake.utils import min_version
 
@@ -12,17 +13,12 @@ min_version("9.27")
 
 
 include: "rules/common.smk"
-include: "rules/recipe.smk"
-include: "rules/frames.smk"
-include: "rules/landmarks.smk"
-include: "rules/cameras.smk"
-include: "rules/masks.smk"
-include: "rules/body.smk"
-include: "rules/fit.smk"
-include: "rules/train.smk"
-include: "rules/evaluate.smk"
-include: "rules/turntable.smk"
-include: "rules/report.smk"
+
+
+for path in sorted(Path(workflow.basedir, "rules").glob("*.smk")):
+    if path.stem != "common":
+
+        include: path
 
 
 rule all:

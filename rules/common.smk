@@ -6,10 +6,13 @@ import sys
 from snakemake.settings.types import DeploymentMethod
 
 from splatar.cli.messages import plain_errors
+from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
+from splatar.cli.pipeline.gpus import local_gpus
 from splatar.cli.pipeline.plan import Plan
 from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.stages import STAGES
 from splatar.settings.home import PACKAGE
+from splatar.settings.layers import as_layer
 
 with plain_errors():
     PLAN = Plan.for_snakefile(config)
@@ -31,26 +34,112 @@ if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
 else:
     PYTHON = sys.executable
 
-# `splatar` in a rule needs no activated environment, and `exec` lets the stage notice Snakemake's death.
-shell.prefix('set -euo pipefail; splatar() {{ exec {PYTHON:q} -P -m splatar "$@"; }}; ')
+os.environ[CACHE_VARIABLE] = str(cache_folder())
+GPUS = [] if workflow.remote_exec else local_gpus()
+JOB_FUNCTIONS = os.path.join(workflow.basedir, "workflow", "scripts", "job.sh")
+shell.prefix("set -euo pipefail; source {JOB_FUNCTIONS:q} {PYTHON:q} {GPUS:q}; ")
+
+CONDITIONS = {}  # stage: the function of a subject's settings that says whether it runs
+DOWNLOADS = {}  # stage: the function that fetches what it needs
+EXTRA_OUTPUTS = []
 
 
 wildcard_constraints:
     subject="[^/]+",
     stage="|".join(STAGES),
+    variant=r"[\w-]+",
 
 
-def recipe_path(subject, stage):
-    key = recipe_key(PLAN.recipe(subject, stage))
-    return str(WORK / "recipes" / stage / f"{key}.yaml").format(subject=subject)
+def settings_of(wildcards):
+    return PLAN.settings(wildcards.subject, wildcards.get("variant"))
+
+
+def run_if(stage, condition):
+    """Declare that a stage runs only for subjects whose settings meet the condition."""
+    CONDITIONS[stage] = condition
+
+
+def on_request(stage):
+    """Declare that a stage runs only when a target asks for its output."""
+    run_if(stage, lambda settings: False)
+
+
+def also_make(function):
+    """Add to the default target what `function` lists for a subject's settings: paths in the subject's folder."""
+    EXTRA_OUTPUTS.append(function)
+
+
+def stages_of(subject):
+    settings, until, stages = PLAN.settings(subject), PLAN.subjects[subject].until, list(STAGES)
+    stages = stages[: stages.index(until) + 1] if until else stages
+    return [stage for stage in stages if hasattr(rules, stage) and CONDITIONS.get(stage, bool)(settings)]
+
+
+def if_run(stage, path):
+    """An input that is `path` if the stage runs for this subject, and otherwise nothing."""
+    return lambda wildcards: str(path).format_map(wildcards) if stage in stages_of(wildcards.subject) else []
+
+
+def option(name):
+    """A param that is `--NAME=PATH` for each path of the input `name`, which may have none."""
+
+    def options(wildcards, input):
+        paths = input[name]
+        return [f"--{name.replace('_', '-')}={path}" for path in ([paths] if isinstance(paths, str) else paths)]
+
+    return options
+
+
+def for_subjects(path, **wildcards):
+    return expand(str(path), subject=[key for key, s in PLAN.subjects.items() if not s.until], **wildcards)
+
+
+def add_variant(name, changes):
+    """Name a change of settings, such as {"train.steps": 10}, that applies wherever {variant} is that name."""
+    PLAN.variants[name] = as_layer(changes)
+
+
+def recipe_path(subject, stage, variant=None):
+    key = recipe_key(PLAN.recipe(subject, stage, variant))
+    return str(WORK / "recipes" / (f"{stage}.{variant}" if variant else stage) / f"{key}.yaml").format(subject=subject)
 
 
 def recipe(stage):
-    return lambda wildcards: recipe_path(wildcards.subject, stage)
+    return lambda wildcards: recipe_path(wildcards.subject, stage, wildcards.get("variant"))
 
 
 def recipe_text(wildcards):
-    return PLAN.recipe(wildcards.subject, wildcards.stage)
+    return PLAN.recipe(wildcards.subject, *wildcards.label.split("."))
+
+
+def download(stage, function, when=bool):
+    """An input that has `function`, a dotted name, called first on the machine that runs Snakemake."""
+    DOWNLOADS[stage] = function
+    note = str(WORK / "downloads" / stage)
+    return lambda wildcards: note.format_map(wildcards) if when(settings_of(wildcards)) else []
+
+
+def download_recipe(wildcards):
+    return recipe_path(wildcards.subject, wildcards.stage)
+
+
+def download_function(wildcards):
+    return DOWNLOADS[wildcards.stage]
+
+
+def growing(amount):
+    """A resource that doubles on each retry. `amount` is a number, or a function of the subject's settings."""
+    return lambda wildcards, attempt: (amount(settings_of(wildcards)) if callable(amount) else amount) << attempt - 1
+
+
+def gpu(when=bool):
+    """The `gpu` resource of a stage that can use one, under the settings that meet `when`."""
+
+    def count(wildcards):
+        settings = settings_of(wildcards)
+        return int(when(settings) and (settings.device == "cuda" or (settings.device == "auto" and bool(GPUS))))
+
+    return count
 
 
 def subject_video(wildcards):
@@ -61,9 +150,11 @@ def subject_name(wildcards):
     return PLAN.subjects[wildcards.subject].name
 
 
-def training_memory():
+def training_memory(settings=None):
     """Megabytes: the program and the splats, and five bytes for each pixel of 16:9 frames that the person fills."""
-    frames, train = PLAN.settings.frames, PLAN.settings.train
+    if settings is None:
+        return growing(training_memory)
+    frames, train = settings.frames, settings.train
     return 2500 + 5 * train.max_frames * frames.max_side**2 * 9 // 16 // 10**6
 
 
@@ -72,15 +163,22 @@ def checkpoint_path(wildcards):
     return str(WORK / "checkpoint.safetensors").format(subject=wildcards.subject)
 
 
-def benchmark_options(wildcards, input):
-    return [f"--benchmark={path}" for path in input.benchmarks]
+def earlier_benchmarks(wildcards):
+    stages = [stage for stage in stages_of(wildcards.subject) if stage != "report"]
+    return expand(str(BENCHMARKS / "{stage}.tsv"), subject=wildcards.subject, stage=stages)
 
 
 def every_output():
     """Snakemake remakes a missing file only if something asks for it, even though older results stand after it."""
-    patterns = [str(path) for stage in STAGES for path in getattr(rules, stage).output]
-    recipes = [recipe_path(subject, stage) for subject in PLAN.subjects for stage in STAGES]
-    return [*expand(patterns, subject=list(PLAN.subjects)), *recipes]
+    wanted = []
+    for subject in PLAN.subjects:
+        for stage in stages_of(subject):
+            wanted += [str(path).format(subject=subject) for path in getattr(rules, stage).output]
+            wanted.append(recipe_path(subject, stage))
+        if not PLAN.subjects[subject].until:
+            paths = [path for function in EXTRA_OUTPUTS for path in function(PLAN.settings(subject))]
+            wanted += [str(PLAN.results / subject / path) for path in paths]
+    return wanted
 
 
 def show_outcome():

@@ -12,8 +12,8 @@ rule frames:
         ENVIRONMENT
     threads: 4
     resources:
-        mem_mb=1500,
-        runtime=15,
+        mem_mb=growing(1500),
+        runtime=growing(15),
     params:
         video=subject_video,
     shell:

@@ -1,11 +1,13 @@
 rule recipe:
     """Write down a stage's settings and source digest, in place of the ones it last ran with."""
     output:
-        recipe=WORK / "recipes" / "{stage}" / "{key}.yaml",
+        recipe=WORK / "recipes" / "{label}" / "{key}.yaml",
     log:
-        WORK / "recipes" / "{stage}" / "{key}.log",
+        WORK / "recipes" / "{label}" / "{key}.log",
     benchmark:
-        WORK / "recipes" / "{stage}" / "{key}.tsv"
+        WORK / "recipes" / "{label}" / "{key}.tsv"
+    wildcard_constraints:
+        label=r"[\w.-]+",  # STAGE or STAGE.VARIANT
     localrule: True
     conda:
         ENVIRONMENT

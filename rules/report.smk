@@ -8,7 +8,7 @@ rule report:
         avatar=SUBJECT / "avatar.safetensors",
         history=WORK / "training.json",
         evaluation=SUBJECT / "eval",
-        benchmarks=[BENCHMARKS / f"{stage}.tsv" for stage in STAGES if stage != "report"],
+        benchmark=earlier_benchmarks,
         recipe=recipe("report"),
     output:
         out=SUBJECT / "report.html",
@@ -20,11 +20,11 @@ rule report:
         ENVIRONMENT
     threads: 4
     resources:
-        mem_mb=2000,
-        runtime=15,
+        mem_mb=growing(2000),
+        runtime=growing(15),
     params:
         name=subject_name,
-        benchmarks=benchmark_options,
+        benchmarks=option("benchmark"),
     shell:
         "splatar report --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
         " --fit={input.fit:q} --avatar={input.avatar:q} --history={input.history:q}"

@@ -9,6 +9,7 @@ from splatar.errors import SplatarError
 from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.images import read_image
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
+from splatar.formats.supplied import DEPTH, SCORING_MASKS, supplied
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,12 @@ class Footage:
     def mask(self, view: int) -> np.ndarray:
         """(H, W) uint8, 255 on the person."""
         return read_image(self.masks / self.capture.views[view].png_name)
+
+    def scoring_mask(self, view: int) -> np.ndarray:
+        """Like `mask`, but the dataset's own if it has them."""
+        return read_image((supplied(self.frames, SCORING_MASKS) or self.masks) / self.capture.views[view].png_name)
+
+    def depth(self, view: int) -> np.ndarray | None:
+        """(H, W) metres, 0 off the person, if the dataset supplies the depth of this held-out view."""
+        folder = supplied(self.frames, DEPTH)
+        return np.load((folder / self.capture.views[view].image).with_suffix(".npy")) if folder else None

@@ -27,6 +27,7 @@ def _plan_capture(info: VideoInfo, frames: FrameSettings, split: SplitSettings) 
         frame_count=info.frame_count,
         width=max(1, round(info.width * scale)),
         height=max(1, round(info.height * scale)),
+        source_size=(info.width, info.height) if scale < 1 else None,
         views=tuple(
             View(image=f"{frame:06d}.jpg", frame=frame, held_out=frame in held_out)
             for frame in sorted([*held_out, *tracked])

@@ -39,6 +39,9 @@ def stage_command(stage: Stage) -> Callable[..., None]:
     parameters: dict[str, tuple[Any, Any]] = {
         name: (Annotated[Path, Option(help=text)], Parameter.empty) for name, text in paths.items()
     }
+    parameters |= {
+        name: (Annotated[Path | None, Option(help=text)], None) for name, text in stage.optional_inputs.items()
+    }
     parameters |= {name: _EXTRAS[name] for name in stage.extras if name in _EXTRAS} | _SETTINGS | _COMMON
     # Typer reads a command's options from its signature.
     command.__signature__ = Signature(  # type: ignore[attr-defined]

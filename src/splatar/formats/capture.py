@@ -6,12 +6,15 @@ from splatar.formats.documents import Document
 
 CAPTURE_FILE = "capture.json"
 
+Layout = Literal["video", "images", "neuman", "xhumans", "exavatar"]
+
 
 class View(Document):
     image: str  # a file in the capture's folder
     frame: int  # the time: the source frame's index, from 0 in decode order
     camera: str = "video"
     held_out: bool = False
+    source: str | None = None  # the image that it was made from, relative to the subject's folder
 
     @property
     def png_name(self) -> str:
@@ -21,8 +24,10 @@ class View(Document):
 
 class Capture(Document):
     version: Literal[1] = 1
+    layout: Layout = "video"  # what it was made from
     fps: float
     frame_count: int  # in the source, tracked or not
     width: int  # of the stored images
     height: int
+    source_size: tuple[int, int] | None = None  # width and height before scaling down, if it was scaled
     views: tuple[View, ...]  # in order of time

@@ -63,8 +63,9 @@ def load_function(module: str, function: str, threads: int) -> Callable[..., Any
 
 def run_stage(stage: Stage, options: Mapping[str, Any], settings: Settings, threads: int) -> None:
     """Call the stage's function. `options` holds its paths and extras, by name."""
-    paths = {name: options[name].absolute() for name in (*stage.inputs, *stage.outputs)}
-    inputs = [paths[name] for name in stage.inputs]
+    given = [*stage.inputs, *(name for name in stage.optional_inputs if options.get(name))]
+    paths = {name: options[name].absolute() for name in (*given, *stage.outputs)}
+    inputs = [paths[name] for name in given]
     for path in filter(None, [*inputs, options.get("body")]):
         if not path.exists():
             raise SplatarError(f"There is no file or folder {path}.")
@@ -80,7 +81,7 @@ def run_stage(stage: Stage, options: Mapping[str, Any], settings: Settings, thre
         from splatar.cli.pipeline.cache import baked_body
 
         extras["body"] = baked_body()
-    function(**paths, **extras, **{name: getattr(settings, name) for name in stage.sections})
+    function(**paths, **extras, **{stage.argument(name): getattr(settings, name) for name in stage.sections})
 
 
 def _check_replaceable(output: Path, inputs: list[Path], stage: Stage) -> None:

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from splatar.cli.pipeline.folders import lock, sweep
 from splatar.cli.pipeline.logs import FAILURE_SUFFIX
+from splatar.cli.pipeline.paths import anchored
 from splatar.cli.pipeline.recipes import write_recipe
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import Subject, subjects_in
@@ -20,6 +21,7 @@ from splatar.errors import SplatarError
 from splatar.settings.home import workflow_home
 from splatar.settings.layers import Layer, as_layer, merge, read_layer
 from splatar.settings.load import resolve
+from splatar.settings.root import Settings
 
 REQUEST_VARIABLE = "SPLATAR_REQUEST"
 
@@ -42,15 +44,21 @@ def _claim(results: Path) -> IO[bytes]:
         raise SplatarError(f"Cannot write to {results}: {error.strerror}.") from error
 
 
+@cache  # Most subjects share their settings.
+def _resolve(layer: str) -> Settings:
+    return resolve(json.loads(layer))
+
+
 class Plan:
     def __init__(self, subjects: Sequence[Subject], layer: Layer, results: Path) -> None:
-        self.layer, self.settings = layer, resolve(layer)
-        self.results = results
+        self.layer, self.results = anchored(layer, resolve(layer), Path.cwd()), results
+        self.variants: dict[str, Layer] = {}  # named changes of settings, for rules with a {variant} wildcard
         self.subjects = {_spelling(subject.name): subject for subject in subjects}
         self.videos = {key: identify(subject, results / subject.name) for key, subject in self.subjects.items()}
-        if scored := self.settings.eval.frames:
-            for subject in subjects:
-                check_scored_frames(Path(subject.video), self.settings.split, scored)
+        for key, subject in self.subjects.items():
+            settings = self.settings(key)
+            if scored := settings.eval.frames:
+                check_scored_frames(Path(subject.video), settings.split, scored)
 
     @classmethod
     def for_snakefile(cls, config: Mapping[str, Any]) -> "Plan":
@@ -65,9 +73,13 @@ class Plan:
     def request(self) -> str:
         return json.dumps({"subjects": [asdict(subject) for subject in self.subjects.values()], "layer": self.layer})
 
-    def recipe(self, key: str, stage: str) -> str:
+    def settings(self, key: str, variant: str | None = None) -> Settings:
+        layers = [self.layer, self.subjects[key].layer, self.variants[variant] if variant else {}]
+        return _resolve(json.dumps(merge(layers)))
+
+    def recipe(self, key: str, stage: str, variant: str | None = None) -> str:
         name, video = self.subjects[key].name, self.videos[key]
-        return write_recipe(STAGES[stage], self.settings, name=name, video_sha256=video.sha256)
+        return write_recipe(STAGES[stage], self.settings(key, variant), name=name, video_sha256=video.sha256)
 
     def link_folders(self) -> None:
         """Make the links that stand for unspellable names. Snakemake needs them before it looks for outputs."""
@@ -99,7 +111,7 @@ class Plan:
     def outcome(self) -> tuple[list[str], list[str]]:
         """Lines that say where the finished subjects are, and why the others are not."""
         failures = self.failures()
-        names = [subject.name for subject in self.subjects.values()]
+        names = [subject.name for subject in self.subjects.values() if not subject.until]
         finished = [name for name in names if name not in failures and (self.results / name / "report.html").exists()]
         return (
             [f"{self.results / name}: avatar.safetensors, turntable.mp4, report.html" for name in finished],

@@ -6,14 +6,23 @@ Snakemake's record of `params`, it stays with the results when they are moved, o
 
 import hashlib
 import json
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import yaml
 
 from splatar.cli.pipeline.cache import body_key
+from splatar.cli.pipeline.paths import paths_in
 from splatar.cli.pipeline.sources import source_digest
 from splatar.cli.pipeline.stages import Stage
 from splatar.settings.root import Settings
+
+
+@cache
+def _content_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: str) -> str:
@@ -24,6 +33,9 @@ def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: s
         facts["video"] = video_sha256
     if "name" in stage.extras:
         facts["name"] = json.dumps(name)
+    for key, path in paths_in(settings, stage.sections).items():
+        if path.is_file():
+            facts[key] = _content_digest(path)
     sections = settings.model_dump(mode="json", include=set(stage.sections))
     return "".join(f"# {key}: {value}\n" for key, value in facts.items()) + yaml.safe_dump(sections)
 

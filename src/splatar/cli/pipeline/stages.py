@@ -21,11 +21,16 @@ class Stage:
     module: str
     function: str
     inputs: Mapping[str, str] = field(default_factory=dict)  # argument: help
+    optional_inputs: Mapping[str, str] = field(default_factory=dict)  # passed only when they are given
     outputs: Mapping[str, str] = field(default_factory=dict)
     marker: str | None = None  # if the output is a folder, a file that is always in it
     sections: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()  # of: body, threads, name, benchmarks
     libraries: tuple[str, ...] = ()  # those whose data decides the result
+
+    def argument(self, section: str) -> str:
+        """The keyword that takes a section: its name, or `NAME_settings` where a path or an extra has that name."""
+        return f"{section}_settings" if section in (*self.inputs, *self.optional_inputs, *self.extras) else section
 
 
 STAGES = {

@@ -3,10 +3,11 @@
 import os
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from splatar.errors import SplatarError
+from splatar.settings.layers import Layer
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv"),
@@ -19,6 +20,8 @@ class Subject:
     name: str
     video: str  # an absolute path
     origin: str  # what lent the name: the video, or its folder
+    layer: Layer = field(default_factory=dict)  # its own settings, which lie over the run's
+    until: str | None = None  # the last stage to run, if no avatar is wanted
 
 
 def _visible(folder: Path) -> list[Path]:
