@@ -3,7 +3,8 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -13,7 +14,7 @@ from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_file
 
 Record = TypeVar("Record")
-_TYPES = (torch.float32, torch.int32, torch.int64, torch.bool)
+_TYPES = (torch.float32, torch.int32, torch.int64, torch.uint8, torch.bool)
 
 
 def to_device(record: Record, device: torch.device | str) -> Record:
@@ -38,7 +39,7 @@ def to_device(record: Record, device: torch.device | str) -> Record:
 
 
 def save_record(record: Any, path: Path, kind: str, version: int) -> None:
-    """Write a dataclass whose fields are tensors, dicts of tensors, such dataclasses, or JSON values."""
+    """Write a dataclass whose fields are tensors, dicts of tensors, such dataclasses, or JSON values, None too."""
     tensors: dict[str, torch.Tensor] = {}
     values: dict[str, Any] = {}
 
@@ -84,9 +85,13 @@ def load_record(cls: type[Record], path: Path, kind: str, version: int) -> Recor
 
 
 def _assemble(cls: Any, entries: dict[str, Any], prefix: str) -> Any:
+    if NoneType in get_args(cls):
+        saved_as_none = entries.get(prefix.removesuffix("."), ...) is None
+        return None if saved_as_none else _assemble(get_args(cls)[0], entries, prefix)
     if dataclasses.is_dataclass(cls) and isinstance(cls, type):
         hints = get_type_hints(cls)
-        present = [f for f in dataclasses.fields(cls) if f.default is dataclasses.MISSING or prefix + f.name in entries]
+        saved = {name.removeprefix(prefix).partition(".")[0] for name in entries if name.startswith(prefix)}
+        present = [f for f in dataclasses.fields(cls) if f.default is dataclasses.MISSING or f.name in saved]
         return cls(**{f.name: _assemble(hints[f.name], entries, f"{prefix}{f.name}.") for f in present})
     if get_origin(cls) is dict:
         return {name.removeprefix(prefix): value for name, value in entries.items() if name.startswith(prefix)}

@@ -7,12 +7,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from splatar.formats.tensors import to_device
+
 
 class SparseMap:
     """Multiplies (columns, C) tensors by a matrix. Torch's own would transpose it anew in each backward pass."""
 
-    def __init__(self, matrix: sparse.sparray) -> None:
-        self.forward, self.backward = _bags(sparse.csr_array(matrix)), _bags(sparse.csr_array(matrix.T))
+    def __init__(self, matrix: sparse.sparray, device: torch.device | str = "cpu") -> None:
+        self.forward, self.backward = (to_device(_bags(sparse.csr_array(way)), device) for way in (matrix, matrix.T))
 
     def __call__(self, values: Tensor) -> Tensor:
         return _Multiply.apply(values, self)

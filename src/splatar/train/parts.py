@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from torch import Tensor, nn
 
 from splatar.avatar.model import Avatar
+from splatar.body.model import BodyModel
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import CameraPath
+from splatar.train.sightings import Survey
 from splatar.train.targets import Target
 
 # A tensor of the step, and the loss's gradient by it. A scalar that is itself a loss has None.
@@ -20,7 +22,7 @@ Pull = tuple[Tensor, Tensor | None]
 class Switches:
     """What the ablations turn off."""
 
-    laplacian: bool = True
+    laplacian: float = 1.0  # the factor on every Laplacian penalty
     joint_offsets: bool = True
     pose_conditioning: bool = True
 
@@ -71,8 +73,8 @@ class Learner(Part):
 class Addon(Part):
     """A further loss, or something that is trained beside the person. It lasts through all phases."""
 
-    def begin(self, targets: list[Target], shrink: int) -> None:
-        """At the start of a phase, before a checkpoint is loaded. Its `targets` are `shrink` times smaller."""
+    def begin(self, body: BodyModel, survey: Survey, shrink: int) -> None:
+        """At the start of a phase, before a checkpoint is loaded. The survey's targets are `shrink` times smaller."""
 
     def corrected(self, turn: Turn, drawing: Drawing, pixels: Tensor) -> Tensor:
         """The (H, W, 4) uint8 pixels that the person is compared with, given those so far, which must not change."""

@@ -45,7 +45,7 @@ def mesh_channels(offset: Tensor, shading: Tensor | float) -> Tensor:
 class MeshPenalty:
     """Squared values and squared Laplacians on the base mesh, for each pixel of the person."""
 
-    def __init__(self, body: BodyModel, *, bending: bool = True) -> None:
+    def __init__(self, body: BodyModel, *, bending: float = 1.0) -> None:
         areas = vertex_areas(body.template, body.faces).clamp(min=4e-6)
         shares = (areas / areas.sum())[:, None]
         self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)))

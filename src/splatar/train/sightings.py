@@ -76,12 +76,13 @@ class Survey:
     sightings: list[Sighting]
     stillness: Tensor  # (T, V)
     trust: Tensor  # (V,) the clarity of the three clearest
+    device: torch.device  # where training will run; the survey itself is on the CPU
 
     @staticmethod
-    def of(body: BodyModel, stillness: Tensor, poses: Pose, targets: list[Target]) -> "Survey":
+    def of(body: BodyModel, stillness: Tensor, poses: Pose, targets: list[Target], device: torch.device) -> "Survey":
         sightings = [Sighting.of(body, poses[row], target) for row, target in enumerate(targets)]
         clearest = torch.stack([sighting.clarity for sighting in sightings]).topk(min(3, len(sightings)), dim=0)
-        return Survey(sightings, stillness, clearest.values.mean(0))
+        return Survey(sightings, stillness, clearest.values.mean(0), device)
 
     @property
     def filmed(self) -> Tensor:

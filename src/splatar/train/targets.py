@@ -23,11 +23,15 @@ class Target:
 
     @staticmethod
     def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
-        mask = footage.mask(view)
+        return Target.of(footage.image(view), footage.mask(view), camera)
+
+    @staticmethod
+    def of(image: np.ndarray, mask: np.ndarray, camera: Camera) -> "Target":
+        """From a whole frame: (H, W, 3) and (H, W), both uint8."""
         left, top, width, height = cv2.boundingRect(mask) if mask.any() else (0, 0, camera.width, camera.height)
         margin = 8 + round(_MARGIN * max(width, height))
         box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
-        pixels = _without_background(footage.image(view)[box], mask[box])
+        pixels = _without_background(image[box], mask[box])
         return Target(
             torch.from_numpy(pixels), camera.cropped(box[1].start, box[0].start, pixels.shape[1], pixels.shape[0])
         )

@@ -22,6 +22,7 @@ from splatar.train.parts import Addon, Learner, Switches, Turn
 from splatar.train.sightings import Survey
 from splatar.train.targets import Target
 
+_CPU = torch.device("cpu")
 _COARSE_SHARE = 0.4  # of the steps
 _STEADY_SHARE, _FINAL_RATE = 0.4, 0.1  # after this share of a phase, the rates fall to this share of theirs
 _EXPOSURE_RATE, _EXPOSURE_STEP = 0.4, 0.03
@@ -40,6 +41,7 @@ class Course:
     learner: Callable[[BodyModel, Pose, Survey, int, AvatarSettings, Switches], Learner] = DirectLearner
     addons: tuple[Addon, ...] = ()
     switches: Switches = field(default_factory=Switches)
+    device: torch.device = _CPU  # to train on; all of the above is on the CPU
 
 
 @dataclass(frozen=True)
@@ -68,14 +70,14 @@ class Trainer(nn.Module):
         super().__init__()
         self.course, self.phase = course, phase
         self.survey = Survey.of(
-            body, course.stillness, poses, [target.shrunk(phase.shrink) for target in course.targets]
+            body, course.stillness, poses, [target.shrunk(phase.shrink) for target in course.targets], course.device
         )
         self.targets = [sighting.target for sighting in self.survey.sightings]
         self.areas = [max(int(target.pixels[..., 3].count_nonzero()), 1) for target in self.targets]
         self.learner = course.learner(body, poses, self.survey, phase.shrink, course.avatar, course.switches)
         self.addons = nn.ModuleList(course.addons)
         for addon in course.addons:
-            addon.begin(self.targets, phase.shrink)
+            addon.begin(body, self.survey, phase.shrink)
         self.adam = torch.optim.SGD([torch.zeros(0)])  # holds nothing
         for name, values in vars(poses).items():
             self.register_buffer(name, values.clone())
