@@ -1,0 +1,58 @@
+"""The `gpu` fixture: the real GPU if there is one, and otherwise a pretended one.
+
+    def test_something(gpu):
+        inputs = to_device(inputs, gpu.device)
+        with gpu.no_sync():
+            result = function(inputs)
+        assert_close(result.cpu(), expected)
+
+`tensors.py` pretends for torch, and `kernels.py` for Triton.
+"""
+
+from contextlib import contextmanager
+
+import pytest
+import torch
+
+from splatar.devices import choose_device, gpu_obstacle
+
+
+class RealGpu:
+    real = True
+
+    def __init__(self):
+        self.device = choose_device("cuda")
+
+    @contextmanager
+    def no_sync(self):
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    def capture(self, function):
+        """Record `function()` in a CUDA graph. Returns its result, which is valid after a replay, and the replay."""
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = function()
+        return result, graph.replay
+
+
+@contextmanager
+def pretended_gpu(run_kernels=True):
+    from .kernels import interpreted_kernels
+    from .tensors import PretendedGpu
+
+    gpu = PretendedGpu()
+    with gpu.active(), interpreted_kernels(gpu, run_kernels):
+        yield gpu
+
+
+@pytest.fixture
+def gpu():
+    if gpu_obstacle():
+        with pretended_gpu() as pretended:
+            yield pretended
+    else:
+        yield RealGpu()
