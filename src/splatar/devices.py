@@ -1,17 +1,11 @@
-"""Choosing the device, moving records to it, and saying so when its memory runs out."""
+"""Choosing the device, and saying so when its memory runs out."""
 
-import copy
-import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
 
 from splatar.errors import SplatarError
-
-Record = TypeVar("Record")
 
 
 def choose_device(setting: str) -> torch.device:
@@ -32,28 +26,6 @@ def gpu_obstacle() -> str | None:
     if not torch.cuda.is_available():
         return "torch finds no NVIDIA GPU with a driver recent enough for it"
     return None
-
-
-def to_device(value: Record, device: torch.device | str) -> Record:
-    """A copy with every tensor on `device`, through dataclasses, dicts, lists and tuples.
-
-    Any other object is moved by its own `to(device)`, if it has one. Cached properties are dropped.
-    """
-    item: Any = value
-    if isinstance(item, Tensor):
-        item = item.to(device)
-    elif dataclasses.is_dataclass(item) and not isinstance(item, type):
-        fields = {field.name: to_device(getattr(item, field.name), device) for field in dataclasses.fields(item)}
-        item = copy.copy(item)  # not `replace`, which would run the record's checks again
-        vars(item).clear()
-        vars(item).update(fields)
-    elif isinstance(item, dict):
-        item = {key: to_device(entry, device) for key, entry in item.items()}
-    elif isinstance(item, list | tuple):
-        item = getattr(item, "_make", type(item))(to_device(entry, device) for entry in item)
-    elif hasattr(item, "to"):
-        item = item.to(device)
-    return item
 
 
 @contextmanager
