@@ -9,6 +9,7 @@ rule body:
         LOGS / "body.log",
     benchmark:
         BENCHMARKS / "body.tsv"
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 4

@@ -17,8 +17,8 @@ rule fit:
         ENVIRONMENT
     threads: 8
     resources:
-        mem_mb=3000,
-        runtime=60,
+        mem_mb=growing(3000),
+        runtime=growing(60),
     shell:
         "splatar fit --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
         " --cameras={input.cameras:q} --out={output.out:q}"

@@ -11,8 +11,15 @@ from splatar.body.rig import Rig, skin
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 from splatar.formats.tensors import load_record, save_record
+from splatar.geometry.rotations import rotation_matrices
 
 BODY_VERSION = 1
+
+
+def pose_features(pose: Pose) -> Tensor:
+    """(..., 486): the rotation matrices of all joints but the pelvis, less the identity, row by row."""
+    turns = rotation_matrices(pose.rotations[..., 1:, :])
+    return (turns - torch.eye(3, dtype=turns.dtype, device=turns.device)).flatten(-3)
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Landmarks:
     sources: Tensor  # (L, K) indices into the V vertices followed by the B joints
     coefficients: Tensor  # (L, K), each row summing to one
     weights: Tensor  # (L, B) skinning weights
+    # (79, 17): further rows of the three above, where the jawline's points lie as the head turns from -39 to 39 degrees
+    contour: Tensor | None = None
 
     def locate(self, vertices: Tensor, joints: Tensor) -> Tensor:
         """(..., L, 3) from (..., V, 3) and (..., B, 3). It is linear, so it maps offsets and bases too."""
@@ -45,6 +54,13 @@ class BodyModel:
     regions: dict[str, Tensor]  # name to (V,) bool
     landmarks: Landmarks
     rig: Rig
+    name: str = "anny"
+    pose_basis: Tensor | None = None  # (486, V, 3) pose correctives, per entry of `pose_features`
+    whole_body_landmarks: Landmarks | None = None  # where COCO-WholeBody's detectors put them; `landmarks`: MediaPipe
+    joint_regressor: Tensor | None = None  # (B, V)
+    native_pelvis: Tensor | None = None  # (1 + S, 3) in the model's own files: the mean, then per shape value
+    flame: "BodyModel | None" = None  # the face-only model
+    flame_vertices: Tensor | None = None  # (H,) the body's vertex for each of its
 
     def shaped(self, shape: Tensor) -> tuple[Tensor, Tensor]:
         """(V, 3) vertices and (B, 3) joints in the bind pose, for (S,) shape values."""
@@ -55,13 +71,21 @@ class BodyModel:
 
     def displaced(self, offsets: Tensor) -> "BodyModel":
         """With (V, 3) offsets on the template. The eye joints go with the eyeballs, which must turn on the spot."""
-        eyes = torch.tensor([JOINT["left_eye"], JOINT["right_eye"]])
+        eyes = torch.tensor([JOINT["left_eye"], JOINT["right_eye"]], device=offsets.device)
         shifts = F.normalize(self.weights[:, eyes].T, p=1) @ offsets
         return replace(self, template=self.template + offsets, joints=self.joints.index_add(0, eyes, shifts))
 
+    def pose_offsets(self, pose: Pose) -> Tensor:
+        """(..., V, 3) bind-pose metres: the pose correctives, which are zero in a model that has none."""
+        if self.pose_basis is None:
+            return self.template.new_zeros(()).expand(*pose.translation.shape[:-1], *self.template.shape)
+        return torch.tensordot(pose_features(pose), self.pose_basis, 1)
+
     def posed(self, vertices: Tensor, joints: Tensor, pose: Pose) -> Tensor:
-        """(..., V, 3) for bind-pose `vertices` and `joints`."""
+        """(..., V, 3) for bind-pose `vertices` and `joints`, with the expression and the pose correctives."""
         expressive = vertices + torch.tensordot(self.rig.expression_weights(pose), self.expression_basis, 1)
+        if self.pose_basis is not None:
+            expressive = expressive + self.pose_offsets(pose)
         return skin(expressive, self.weights, self.rig.bone_transforms(joints, pose))
 
     def posed_landmarks(self, vertices: Tensor, joints: Tensor, pose: Pose) -> Tensor:
@@ -71,6 +95,20 @@ class BodyModel:
         )
         points = self.landmarks.locate(vertices, joints) + torch.tensordot(self.rig.expression_weights(pose), basis, 1)
         return skin(points, self.landmarks.weights, self.rig.bone_transforms(joints, pose))
+
+    def for_animation(self) -> "BodyModel":
+        """As an avatar's file holds it: without what only fitting needs, and with the bases in half precision."""
+        return replace(
+            self,
+            shape_basis=self.shape_basis[:0],
+            joint_shape_basis=self.joint_shape_basis[:0],
+            face_shapes=self.face_shapes[:0],
+            expression_basis=self.expression_basis.half(),
+            pose_basis=None if self.pose_basis is None else self.pose_basis.half(),
+            whole_body_landmarks=None,
+            joint_regressor=None,
+            flame=None,
+        )
 
     def save(self, path: Path) -> None:
         save_record(self, path, "body model", BODY_VERSION)

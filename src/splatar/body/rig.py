@@ -23,22 +23,26 @@ class Rig:
     twist_shares: Tensor  # (D,) the share of that twist which the bone adds to its parent's rotation
     jaw_to_expression: Tensor  # (3, E) expression weights per radian of the jaw's rotation
     expression_names: tuple[str, ...]
-    rest_pose: Tensor  # (55, 3) a relaxed stand
+    rest_pose: Tensor  # (55, 3) a relaxed stand; its fingers are the model's mean hands
     pose_limits: Tensor  # (2, 55, 3) the lowest and highest axis-angle values, radians
+    joint_expression_basis: Tensor | None = None  # (E, B, 3) metres: SMPL-X's jaw and eye joints follow the expression
+    expression_overlaps: Tensor | None = None  # what `body.expressions` converts other models' expressions with
 
     def bone_transforms(self, joints: Tensor, pose: Pose) -> Tensor:
         """(..., B, 3, 4) maps from the bind pose to `pose`, given (B, 3) joint positions in the bind pose."""
         twists = twist_angles(pose.rotations[..., self.twist_joints, :], self.twist_axes) * self.twist_shares
         rotations = rotation_matrices(torch.cat([pose.rotations, twists[..., None] * self.twist_axes], -2))
+        if self.joint_expression_basis is not None:
+            joints = joints + torch.tensordot(pose.expression, self.joint_expression_basis, 1)
         parents = self.parents.clamp(min=0)
-        offsets = self.bind_to_zero[parents] @ (joints - joints[parents])[..., None]
+        offsets = self.bind_to_zero[parents] @ (joints - joints[..., parents, :])[..., None]
         chain = _homogeneous(rotations, offsets.expand(*rotations.shape[:-1], 1))
         # An identity stands above the root. Each round doubles the length of chain that a bone has absorbed.
         top = torch.eye(4, dtype=chain.dtype, device=chain.device).expand(*chain.shape[:-3], 1, 4, 4)
         chain = torch.cat([chain, top], -3)
         for ancestors in self._ancestors:
             chain = chain.index_select(-3, ancestors) @ chain
-        from_bind = _homogeneous(self.bind_to_zero, -self.bind_to_zero @ joints[..., None])
+        from_bind = _homogeneous(self.bind_to_zero.expand(*joints.shape, 3), -self.bind_to_zero @ joints[..., None])
         return chain[..., :-1, :3, :] @ from_bind + F.pad(pose.translation[..., None, :, None], (3, 0))
 
     def expression_weights(self, pose: Pose) -> Tensor:
@@ -52,7 +56,7 @@ class Rig:
     @cached_property
     def lineage(self) -> Tensor:
         """(B, B): one where the column's bone is the row's, or an ancestor of it."""
-        lineage = torch.eye(len(self.parents))
+        lineage = torch.eye(len(self.parents), device=self.parents.device)
         for bone, parent in enumerate(self.parents.tolist()[1:], 1):
             lineage[bone] += lineage[parent]
         return lineage

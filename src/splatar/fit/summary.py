@@ -18,4 +18,5 @@ class FitSummary(Document):
     height: float  # metres, without hair and shoes
     resting_joints: tuple[str, ...]  # never shown, and so kept at rest
     views: tuple[ViewFit, ...]
+    poses_supplied: bool = False  # by the dataset, so that nothing should move them
     skirt_hem: float | None = None  # metres above the soles, if a skirt, a dress or a long coat was found

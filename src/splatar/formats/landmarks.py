@@ -25,3 +25,23 @@ LANDMARK_GROUPS = {
     "right_hand": slice(54, 75),
     "face": slice(75, 553),
 }
+
+# The 68 points of the usual face annotation, each as its nearest of MediaPipe's.
+FACE_68 = (
+    *(127, 234, 93, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 323, 454, 356),  # jawline, from the right
+    *(70, 63, 105, 66, 107, 336, 296, 334, 293, 300),  # brows
+    *(168, 197, 5, 4, 75, 97, 2, 326, 305),  # nose
+    *(33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380),  # eyes
+    *(61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181, 78, 82, 13, 312, 308, 317, 14, 87),  # lips
+)
+JAWLINE_POINTS = 17
+_WHOLE_BODY_NAMES = (
+    "nose",
+    *_pairs("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"),
+    *(f"{side}_{name}" for side in SIDES for name in ("foot_index", "small_toe", "heel")),
+    *(FACE_LANDMARKS[index] for index in FACE_68),
+    *HAND_LANDMARKS["left"],
+    *HAND_LANDMARKS["right"],
+)
+# The column for each of COCO-WholeBody's 133 points. The two small toes have none.
+WHOLE_BODY = {point: LANDMARK[name] for point, name in enumerate(_WHOLE_BODY_NAMES) if name in LANDMARK}

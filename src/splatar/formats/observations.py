@@ -8,7 +8,7 @@ import numpy as np
 from splatar.errors import SplatarError
 from splatar.formats.archives import open_archive
 from splatar.formats.atomic import atomic_file
-from splatar.formats.landmarks import LANDMARK_NAMES
+from splatar.formats.landmarks import LANDMARK_NAMES, WHOLE_BODY
 
 OBSERVATIONS_FILE = "observations.npz"
 
@@ -19,11 +19,20 @@ class Observations:
 
     points: np.ndarray  # (N, L, 2) pixels of the stored images, pixel centres at +0.5
     confidence: np.ndarray  # (N, L) from 0, not seen or rejected, to 1
-    guesses: np.ndarray  # (N, L, 3) first guesses in the camera's axes; each landmark group has its own origin and unit
+    # (N, L, 3) first guesses in the camera's axes. Each landmark group has its own origin and unit, or is all zero.
+    guesses: np.ndarray
     valid: np.ndarray  # (N,) whether the view shows the person and its landmarks can be trusted
 
     def select(self, rows: np.ndarray | slice | list[int]) -> "Observations":
         return Observations(self.points[rows], self.confidence[rows], self.guesses[rows], self.valid[rows])
+
+    @staticmethod
+    def of_whole_body(points: np.ndarray, confidence: np.ndarray) -> "Observations":
+        """From (N, 133, 2) COCO-WholeBody points and their (N, 133) confidence."""
+        kept, columns = list(WHOLE_BODY), list(WHOLE_BODY.values())
+        table = np.zeros((len(points), len(LANDMARK_NAMES), 6), np.float32)
+        table[:, columns, :2], table[:, columns, 2] = points[:, kept], confidence[:, kept]
+        return Observations(table[..., :2], table[..., 2], table[..., 3:], table[..., 2].any(1))
 
     def save(self, path: Path) -> None:
         with atomic_file(path) as partial, partial.open("wb") as file:

@@ -1,5 +1,6 @@
 """Files made once for all subjects and output folders, and kept in the user's cache."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from importlib.metadata import version
@@ -7,12 +8,15 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from splatar.body.files import missing_model_files, model_files
 from splatar.cli.pipeline.folders import lock, sweep
 from splatar.cli.pipeline.sources import source_digest
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
+from splatar.settings.body import BodySettings
 
 CACHE_VARIABLE = "SPLATAR_CACHE"
+_ANNY = BodySettings()
 
 
 def cache_folder() -> Path:
@@ -35,23 +39,40 @@ def cached(path: Path, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def body_key() -> str:
-    return f"anny-{version('anny')}-{source_digest('splatar.body.anny')}"
+def body_key(body: BodySettings = _ANNY) -> str:
+    """It changes with the code of the bake, and with the files that it reads."""
+    anny = f"anny-{version('anny')}-{source_digest('splatar.body.anny')}"
+    if body.model == "anny":
+        return anny
+    files = [path.stat() for path in vars(model_files(body)).values() if path]
+    facts = (anny, source_digest("splatar.body.smplx"), [(file.st_size, file.st_mtime_ns) for file in files])
+    return f"smplx-{body.gender}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
 
 
-def body_file() -> Path:
-    return cache_folder() / "body" / body_key() / "anny.safetensors"
+def body_file(body: BodySettings = _ANNY) -> Path:
+    return cache_folder() / "body" / body_key(body) / f"{body.model}.safetensors"
 
 
-def baked_body() -> Path:
+def baked_body(body: BodySettings = _ANNY) -> Path:
     def bake(out: Path) -> None:
-        from splatar.body.anny import bake_anny
+        if body.model == "anny":
+            from splatar.body.anny import bake_anny
 
-        bake_anny(out=out)
+            bake_anny(out=out)
+        else:
+            from splatar.body.smplx import bake_smplx
 
-    return cached(body_file(), bake)
+            bake_smplx(model_files(body), body.gender, anny=baked_body(), out=out)
+
+    return cached(body_file(body), bake)
 
 
-def note_body(out: Path) -> None:
+def smplx_if_there(body: BodySettings) -> Path | None:
+    """The baked SMPL-X, whichever model the settings choose, if its files are there."""
+    body = body.model_copy(update={"model": "smplx"})
+    return None if missing_model_files(body) else baked_body(body)
+
+
+def note_body(out: Path, body: BodySettings = _ANNY) -> None:
     """The `body` stage. Its rule owns only a note: Snakemake deletes outputs, and other runs may be using the model."""
-    write_text(out, f"{baked_body()}\n")
+    write_text(out, f"{baked_body(body)}\n")

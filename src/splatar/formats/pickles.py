@@ -1,0 +1,155 @@
+"""Reading pickled arrays without running the file's code.
+
+Every class that a file may name is replaced by a record of its arguments, from which the arrays are then built here.
+So nothing in the file is called, and chumpy need not be installed.
+"""
+
+import codecs
+import pickle
+from collections import OrderedDict
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from splatar.errors import SplatarError
+
+_DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, pickle.UnpicklingError)
+
+
+class _Record:
+    arguments: tuple = ()
+    state: Any = None
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def value(self) -> Any:
+        raise NotImplementedError
+
+
+class _Type(_Record):
+    def value(self) -> np.dtype:
+        kind = np.dtype(str(self.arguments[0]))
+        if kind.kind not in "biufSUO":
+            raise TypeError(f"arrays of {kind}")
+        return kind.newbyteorder(self.state[1])
+
+
+class _Array(_Record):
+    def value(self) -> np.ndarray:
+        shape, kind, fortran, data = self.state[-4:]
+        return _array(data, kind.value(), shape, "F" if fortran else "C")
+
+
+class _Buffer(_Record):
+    def value(self) -> np.ndarray:
+        data, kind, shape, order = self.arguments[:4]
+        return _array(data, kind.value(), shape, order)
+
+
+class _Scalar(_Record):
+    def value(self) -> Any:
+        return _array(self.arguments[1], self.arguments[0].value(), (), "C").item()
+
+
+class _Chumpy(_Record):
+    def value(self) -> np.ndarray:
+        return _built(self.state["x"])
+
+
+class _Columns(_Record):
+    layout: Any = sparse.csc_array
+
+    def value(self) -> np.ndarray:
+        parts = tuple(_built(self.state[key]) for key in ("data", "indices", "indptr"))
+        matrix = self.layout(parts, shape=_built(self.state.get("_shape") or self.state["shape"]))
+        matrix.check_format(full_check=True)
+        return matrix.toarray()
+
+
+class _Rows(_Columns):
+    layout = sparse.csr_array
+
+
+def _array(data: Any, kind: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+    if kind.hasobject:
+        return np.fromiter(map(_built, data), object, len(data)).reshape(shape)
+    # Python 2's bytes arrive as text.
+    return (
+        np.frombuffer(data.encode("latin1") if isinstance(data, str) else data, kind).reshape(shape, order=order).copy()
+    )
+
+
+def _built(item: Any) -> Any:
+    if isinstance(item, _Record):
+        return item.value()
+    if isinstance(item, dict):
+        return {_built(key): _built(value) for key, value in item.items()}
+    return type(item)(map(_built, item)) if isinstance(item, list | tuple) else item
+
+
+_STAND_INS: dict[tuple[str, str], Any] = {
+    ("numpy", "dtype"): _Type,
+    ("numpy", "ndarray"): _Array,
+    ("numpy", "_reconstruct"): _Array,
+    ("numpy", "_frombuffer"): _Buffer,
+    ("numpy", "scalar"): _Scalar,
+    ("chumpy", "Ch"): _Chumpy,
+    ("scipy", "csc_matrix"): _Columns,
+    ("scipy", "csr_matrix"): _Rows,
+    ("collections", "OrderedDict"): OrderedDict,
+    ("_codecs", "encode"): lambda text, _: codecs.encode(text, "latin1"),
+    **{(module, "_reconstructor"): lambda kind, *_: kind() for module in ("copy_reg", "copyreg")},
+    **{(module, kind.__name__): kind for module in ("__builtin__", "builtins") for kind in (set, object)},
+    **{(module, "bytes"): lambda: b"" for module in ("__builtin__", "builtins")},
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (key := (module.partition(".")[0], name)) not in _STAND_INS:
+            raise _Forbidden(f"{module}.{name}")
+        return _STAND_INS[key]
+
+
+class _Forbidden(Exception):
+    pass
+
+
+def read_pickle(file: IO[bytes], name: Path | str) -> Any:
+    """Containers, numbers, text and arrays. Chumpy's arrays and SciPy's sparse ones come back as NumPy's."""
+    try:
+        return _built(_Unpickler(file, encoding="latin1").load())
+    except _Forbidden as error:
+        raise SplatarError(
+            f"{name} holds a {error}; splatar reads only arrays and plain values from pickles."
+        ) from None
+    except (*_DAMAGE, MemoryError, OverflowError) as error:
+        raise SplatarError(f"{name} is damaged, or is not a pickle of arrays.") from error
+
+
+def read_npy(file: IO[bytes], name: Path | str) -> Any:
+    """A seekable `.npy` stream's array, or the one Python object that it wraps."""
+    try:
+        old = np.lib.format.read_magic(file) == (1, 0)
+        kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)[2]
+        if kind.hasobject:
+            return read_pickle(file, name)[()]
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
+    except _DAMAGE as error:
+        raise SplatarError(f"{name} is damaged, or is not a NumPy array.") from error
+
+
+def load_pickle(path: Path) -> Any:
+    """A `.pkl` file, or a `.npy` file, which may hold a pickle."""
+    try:
+        with path.open("rb") as file:
+            return (read_npy if path.suffix.lower() == ".npy" else read_pickle)(file, path)
+    except OSError as error:
+        raise SplatarError(f"Cannot read {path}: {error.strerror}.") from error

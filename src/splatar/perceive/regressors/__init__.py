@@ -1,0 +1,1 @@
+"""DECA and Hand4Whole, run from the user's own checkouts."""
