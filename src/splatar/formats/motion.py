@@ -10,9 +10,10 @@ from torch import Tensor
 from splatar.errors import SplatarError
 from splatar.formats.archives import open_archive
 from splatar.formats.atomic import atomic_file
-from splatar.formats.skeleton import JOINT_COUNT
+from splatar.formats.skeleton import JOINT, JOINT_COUNT, SIDES
 
 MOTION_VERSION = 1
+USUAL_LEG_LENGTH = 0.8  # metres; about that of SMPL's mean shape
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Motion:
     frames: Tensor  # (T,) rising source-frame indices; pose t happens at frames[t] / fps seconds
     fps: float
     expression_names: tuple[str, ...]
+    leg_length: float = USUAL_LEG_LENGTH  # of whoever moves; another body's steps are scaled by it
 
     def select(self, index: slice | Tensor | list[int]) -> "Motion":
         return replace(self, poses=self.poses[index], frames=self.frames[index])
@@ -59,6 +61,7 @@ class Motion:
                 expression_names=np.array(self.expression_names),
                 frames=self.frames.numpy(force=True),
                 fps=self.fps,
+                leg_length=self.leg_length,
             )
 
     @staticmethod
@@ -67,9 +70,19 @@ class Motion:
             if (version := int(file["splatar_motion_version"])) != MOTION_VERSION:
                 raise SplatarError(f"{path} has motion format {version}; this splatar reads {MOTION_VERSION}.")
             frames, fps = torch.from_numpy(file["frames"]).long().flatten(), float(file["fps"])
+            legs = float(file.get("leg_length", USUAL_LEG_LENGTH))
             names = tuple(map(str, file["expression_names"]))
             shapes = {"rotations": (JOINT_COUNT, 3), "translation": (3,), "expression": (len(names),)}
             parts = [torch.from_numpy(file[key]).float().reshape(len(frames), *shape) for key, shape in shapes.items()]
-        if not (0 < fps < np.inf and (frames.diff() > 0).all() and all(part.isfinite().all() for part in parts)):
-            raise SplatarError(f"{path} cannot be played: it needs finite poses, rising frames and a positive fps.")
-        return Motion(Pose(*parts), frames, fps, names)
+        finite = all(part.isfinite().all() for part in parts)
+        if not (0 < fps < np.inf and 0 < legs < np.inf and (frames.diff() > 0).all() and finite):
+            raise SplatarError(
+                f"{path} cannot be played: it needs finite poses, rising frames, and a positive fps and leg_length."
+            )
+        return Motion(Pose(*parts), frames, fps, names, legs)
+
+
+def leg_length(joints: Tensor) -> float:
+    """From hip to knee to ankle, the mean of both sides, given the (55 or more, 3) joints in any pose."""
+    legs = joints[torch.tensor([[JOINT[f"{side}_{name}"] for name in ("hip", "knee", "ankle")] for side in SIDES])]
+    return float(legs.diff(dim=1).norm(dim=-1).sum() / 2)

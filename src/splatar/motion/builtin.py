@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
-from splatar.formats.motion import Motion, Pose
+from splatar.formats.motion import Motion, Pose, leg_length
 from splatar.formats.skeleton import JOINT
 from splatar.motion.playback import blend
 from splatar.motion.poses import EXPRESSIONS, named_pose
@@ -69,4 +69,6 @@ def _eased(progress: Tensor) -> Tensor:
 
 
 def _motion(avatar: Avatar, poses: Pose) -> Motion:
-    return Motion(poses, torch.arange(len(poses)), FPS, avatar.body.rig.expression_names)
+    return Motion(
+        poses, torch.arange(len(poses)), FPS, avatar.body.rig.expression_names, leg_length(avatar.body.joints)
+    )

@@ -1,6 +1,7 @@
 """Poses between a motion's own."""
 
 import math
+from dataclasses import replace
 
 import roma
 import torch
@@ -43,4 +44,4 @@ def poses_at(motion: Motion, seconds: Tensor) -> Pose:
 def resampled(motion: Motion, fps: float) -> Motion:
     """The same motion at the same speed, with frames 0, 1, 2, ... at `fps`."""
     frames = torch.arange(frame_count(motion, fps))
-    return Motion(poses_at(motion, frames.double() / fps), frames, fps, motion.expression_names)
+    return replace(motion, poses=poses_at(motion, frames.double() / fps), frames=frames, fps=fps)
