@@ -10,7 +10,7 @@ from scipy.special import sph_harm_y
 
 from splatar.errors import SplatarError
 from splatar.formats.ply import plain_harmonics
-from splatar.geometry.cameras import Camera, intrinsics
+from splatar.geometry.cameras import Camera, intrinsics, look_at
 from splatar.scene.harmonics import basis
 from splatar.scene.model import Scene
 
@@ -41,9 +41,21 @@ def test_the_file_has_the_standard_62_floats(tmp_path):
         f"property float {name}" for name in names
     ]
     table = dict(zip(names, torch.tensor(np.frombuffer(body, "<f4").reshape(7, 62).T), strict=True))
-    torch.testing.assert_close(table["f_rest_16"], scene.harmonics[:, 2, 1])
+    torch.testing.assert_close(table["f_rest_16"], -scene.harmonics[:, 2, 1])
     torch.testing.assert_close(table["opacity"].sigmoid(), scene.opacities)
     torch.testing.assert_close(table["scale_1"].exp(), scene.scales[:, 1])
+
+
+def test_the_file_is_the_same_scene_with_y_down(tmp_path):
+    scene = random_scene(16)
+    scene.save(tmp_path / "scene.ply")
+    table = torch.tensor(np.frombuffer((tmp_path / "scene.ply").read_bytes()[-7 * 62 * 4 :], "<f4").reshape(7, 62))
+    means, _, base, rest, opacities, scales, quats = table.split([3, 3, 3, 45, 1, 3, 4], 1)
+    harmonics = torch.cat([base[:, None], rest.view(7, 3, 15).mT], 1)
+    stored = Scene(means, quats, scales.exp(), opacities[:, 0].sigmoid(), harmonics)
+    viewmat, K = look_at(torch.tensor([3.0, 4, 5]), torch.zeros(3)), intrinsics(20, 16, 16)
+    turned = viewmat * torch.tensor([1, -1, -1, 1])
+    torch.testing.assert_close(stored.render(Camera(turned, K, 16, 16)), scene.render(Camera(viewmat, K, 16, 16)))
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:40], lambda data: b"", bytes.upper])

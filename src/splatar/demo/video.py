@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +30,24 @@ def demo_camera(size: tuple[int, int] = SIZE, azimuth: float = 0.0) -> Camera:
     return Camera(look_at(eye, torch.tensor([0, 0.89, 0])), intrinsics(focal, width, height), width, height)
 
 
-def film(person: DemoPerson, poses: Iterable[Pose], camera: Camera) -> Iterator[np.ndarray]:
-    """One (H, W, 3) uint8 picture of the person in the room for each pose."""
-    image, floor = render_room(camera.resized(SUPERSAMPLING * camera.width, SUPERSAMPLING * camera.height))
-    room, floor = downsampled(image), downsampled(floor[..., None])[..., 0]
-    for pose in poses:
+def handheld_cameras(size: tuple[int, int], frame_count: int) -> list[Camera]:
+    """A camera carried a sixth of the way round the person, bobbing with each step and not quite steadily aimed."""
+    cameras = []
+    for time in torch.linspace(0, 1, frame_count):
+        still = demo_camera(size, float(time) - 0.5)
+        eye = still.position * (1.06 + 0.06 * (5 * time).sin()) + 0.02 * (time * torch.tensor([17, 38, 23])).sin()
+        aim = torch.tensor([0, 0.89, 0]) + torch.tensor([0.08, 0.03, 0]) * (time * torch.tensor([11, 19, 0])).sin()
+        cameras.append(replace(still, viewmat=look_at(eye, aim)))
+    return cameras
+
+
+def film(person: DemoPerson, poses: Iterable[Pose], cameras: Camera | Iterable[Camera]) -> Iterator[np.ndarray]:
+    """One (H, W, 3) uint8 picture of the person in the room for each pose, from one camera or from one each."""
+    previous = None
+    for pose, camera in zip(poses, repeat(cameras) if isinstance(cameras, Camera) else cameras, strict=False):
+        if camera is not previous:
+            image, floor = render_room(camera.resized(SUPERSAMPLING * camera.width, SUPERSAMPLING * camera.height))
+            room, floor, previous = downsampled(image), downsampled(floor[..., None])[..., 0], camera
         surface = person.surface(pose)
         colour, coverage = person.draw(surface, camera)
         behind = (1 - coverage) * (1 - floor * floor_shadow(surface, person.faces, camera))
@@ -47,6 +62,7 @@ def make_demo_video(
     truth: Path | None = None,
     *,
     skirt: bool = False,
+    moving: bool = False,
 ) -> None:
     """Write the demo video, `size` being (width, height); and to `truth`, its true motion."""
     if min(*size, frame_count) < 2 or size[0] % 2 or size[1] % 2:
@@ -54,6 +70,7 @@ def make_demo_video(
     person = DemoPerson(body, skirt=skirt)
     motion = person.motion(frame_count)
     poses = (motion.poses[index] for index in tqdm(range(frame_count), "demo video", unit="frame", disable=None))
-    write_video(out, film(person, poses, demo_camera(size)), motion.fps)
+    cameras = handheld_cameras(size, frame_count) if moving else demo_camera(size)
+    write_video(out, film(person, poses, cameras), motion.fps)
     if truth is not None:
         motion.save(truth)

@@ -1,6 +1,9 @@
-"""3D Gaussian Splatting's PLY file, laid out as Kerbl et al.'s (2023) trainer writes it."""
+"""3D Gaussian Splatting's PLY file, laid out as Kerbl et al.'s (2023) trainer writes it.
 
-from dataclasses import dataclass
+Viewers take such a file to have y down and z forward. Our world has y up, so files are turned half round x.
+"""
+
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +18,7 @@ from splatar.formats.atomic import atomic_file
 
 SH_CONSTANT = 0.28209479177387814  # the value of the harmonic of degree 0
 _COEFFICIENT_COUNTS = (1, 4, 9, 16)
+_HALF_TURN_SIGNS = (1, -1, -1, 1, -1, 1, 1, -1, 1, -1, 1, -1, -1, 1, -1, 1)  # of the harmonics
 _SMALLEST_SCALE, _OPACITY_MARGIN = 1e-9, 1e-6  # keep the stored logarithms finite
 
 
@@ -32,6 +36,17 @@ def plain_harmonics(colors: Tensor) -> Tensor:
     return (colors[:, None] - 0.5) / SH_CONSTANT
 
 
+def _half_turned(gaussians: Gaussians) -> Gaussians:
+    """Turned half round x. Each splat's own y and z are flipped too, which leaves its shape as it is."""
+    like = gaussians.means.new_tensor
+    return replace(
+        gaussians,
+        means=gaussians.means * like([1, -1, -1]),
+        quats=gaussians.quats * like([1, 1, -1, -1]),
+        harmonics=gaussians.harmonics * like(_HALF_TURN_SIGNS[: gaussians.harmonics.shape[1]])[:, None],
+    )
+
+
 def _property_names(coefficients: int) -> list[str]:
     counts = {"f_dc": 3, "f_rest": 3 * (coefficients - 1), "opacity": 0, "scale": 3, "rot": 4}
     return [
@@ -41,7 +56,9 @@ def _property_names(coefficients: int) -> list[str]:
     ]
 
 
-def write_ply(path: Path, gaussians: Gaussians) -> None:
+def write_ply(path: Path, gaussians: Gaussians, *, antialiased: bool = False) -> None:
+    """`antialiased` tells viewers that the splats were trained with that filter, in Brush's words."""
+    gaussians = _half_turned(gaussians)
     columns = [
         torch.zeros_like(gaussians.means),  # normals, which readers with a fixed layout expect
         gaussians.harmonics[:, 0],
@@ -54,8 +71,9 @@ def write_ply(path: Path, gaussians: Gaussians) -> None:
     cloud = trimesh.PointCloud(gaussians.means.numpy(force=True))
     table = torch.cat(columns, 1).float().numpy(force=True)
     cloud.vertex_attributes = dict(zip(names, table.T, strict=True))  # type: ignore[attr-defined]
+    comment = b"comment SplatRenderMode: mip\n" if antialiased else b""
     with atomic_file(path) as partial:
-        partial.write_bytes(export_ply(cloud, vertex_normal=False))
+        partial.write_bytes(export_ply(cloud, vertex_normal=False).replace(b"element", comment + b"element", 1))
 
 
 def read_ply(path: Path) -> Gaussians:
@@ -73,4 +91,4 @@ def read_ply(path: Path) -> Gaussians:
         raise SplatarError(f"{path} is damaged, or is not a PLY file of Gaussian splats.") from error
     means, base, rest, opacities, scales, quats = table.split([3, 3, 3 * coefficients - 3, 1, 3, 4], 1)
     harmonics = torch.cat([base[:, None], rest.unflatten(1, (3, coefficients - 1)).mT], 1)
-    return Gaussians(means.contiguous(), quats.contiguous(), scales.exp(), opacities[:, 0].sigmoid(), harmonics)
+    return _half_turned(Gaussians(means, quats, scales.exp(), opacities[:, 0].sigmoid(), harmonics))

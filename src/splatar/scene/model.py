@@ -10,6 +10,7 @@ from torch import Tensor
 from splatar.avatar.model import Avatar
 from splatar.formats.motion import Pose
 from splatar.formats.ply import Gaussians, read_ply, write_ply
+from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import Camera, transform
 from splatar.render import rasterize
 from splatar.scene.harmonics import colors_from
@@ -30,7 +31,7 @@ class Scene(Gaussians):
         write_ply(Path(path), self)
 
     def to(self, device: torch.device | str) -> "Scene":
-        return Scene(**{name: values.to(device) for name, values in vars(self).items()})
+        return to_device(self, device)
 
     def __getitem__(self, rows: Tensor) -> "Scene":
         return Scene(**{name: values[rows] for name, values in vars(self).items()})
