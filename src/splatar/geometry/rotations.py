@@ -3,16 +3,15 @@
 import torch
 from torch import Tensor
 
-# Row k is the flattened cross-product matrix of the k-th axis.
-_GENERATORS = ((0, 0, 0, 0, 0, -1, 0, 1, 0), (0, 0, 1, 0, 0, 0, -1, 0, 0), (0, -1, 0, 1, 0, 0, 0, 0, 0))
-
 
 def _angles(rotvecs: Tensor) -> Tensor:
     return (rotvecs.square().sum(-1) + 1e-12).sqrt()
 
 
 def _skew(vectors: Tensor) -> Tensor:
-    return (vectors @ vectors.new_tensor(_GENERATORS)).unflatten(-1, (3, 3))
+    """Cross-product matrices. Constants written out here would be copied to a GPU in every call."""
+    identity = torch.eye(3, dtype=vectors.dtype, device=vectors.device)
+    return torch.linalg.cross(*torch.broadcast_tensors(identity, vectors[..., None, :]))
 
 
 def _about_axes(rotvecs: Tensor, across: Tensor, around: Tensor) -> Tensor:
