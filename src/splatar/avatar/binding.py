@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numba import prange
+from scipy import sparse
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
@@ -57,6 +58,15 @@ class PlacedSplats(NamedTuple):
 class Binding:
     corners: Tensor  # (N, 3) int32 mesh vertices, the nearest first
     barycentric: Tensor  # (N, 3)
+
+    @staticmethod
+    def of(matrix: sparse.csr_array) -> "Binding":
+        """From a subdivision's (N, V) interpolation."""
+        entries = matrix.indptr[:-1, None] + np.arange(3)
+        present = entries < matrix.indptr[1:, None]
+        entries = np.where(present, entries, entries[:, :1])
+        barycentric, order = torch.from_numpy(matrix.data[entries] * present).float().sort(descending=True, stable=True)
+        return Binding(torch.from_numpy(matrix.indices[entries]).gather(1, order).int(), barycentric)
 
     def blend(self, values: Tensor) -> Tensor:
         """(N, C) from the mesh's (V, C)."""

@@ -63,11 +63,7 @@ def lay_out_splats(body: BodyModel, spacing: Tensor, max_splats: int) -> SplatLa
 def _layer(body: BodyModel, mesh: Subdivision, width: float, sunk: Tensor, deepest: Tensor) -> SplatLayout:
     """Discs shaped like each vertex's ring of neighbours, (V,) metres `sunk`, and by their size up to `deepest`."""
     matrix = mesh.interpolation
-    entries = matrix.indptr[:-1, None] + np.arange(3)
-    present = entries < matrix.indptr[1:, None]
-    entries = np.where(present, entries, entries[:, :1])
-    barycentric, order = torch.from_numpy(matrix.data[entries] * present).float().sort(descending=True, stable=True)
-    corners = torch.from_numpy(matrix.indices[entries]).gather(1, order).int()
+    binding = Binding.of(matrix)
 
     points = matrix @ body.template.double().numpy()
     neighbours = row_normalized(adjacency(mesh.faces, len(points))).astype(np.float32)
@@ -79,6 +75,6 @@ def _layer(body: BodyModel, mesh: Subdivision, width: float, sunk: Tensor, deepe
 
     rows, sizes = torch.zeros(len(points), WIDTH), variance.sqrt().float()
     normals = torch.from_numpy(matrix @ vertex_normals(body.template, body.faces).numpy())
-    depths = sunk[corners[:, 0]] + sizes.minimum(deepest[corners[:, 0]])
+    depths = sunk[binding.corners[:, 0]] + sizes.minimum(deepest[binding.corners[:, 0]])
     rows[:, OFFSET], rows[:, OPACITY], rows[:, AXES] = -depths[:, None] * normals, 1, axes.flatten(1)
-    return SplatLayout(Binding(corners, barycentric), rows, sizes, neighbours)
+    return SplatLayout(binding, rows, sizes, neighbours)
