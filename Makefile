@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test lint format reference pins wheel
+.PHONY: setup demo test test-slow lint format reference pins wheel
 
 setup: $(INSTALLED)  ## Make .venv from the pinned versions. PYTHON=... chooses the interpreter.
 
@@ -16,7 +16,10 @@ demo: setup  ## Make the demo video and build its avatar.
 	$(BIN)/splatar demo
 
 test: lint  ## Lint, types and tests.
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+test-slow: setup  ## The tests that take minutes, or need Blender, Slurm or downloads.
+	$(BIN)/python -m pytest -q -m slow
 
 lint: setup
 	$(BIN)/ruff check .

@@ -7,6 +7,9 @@ rule evaluate:
         avatar=SUBJECT / "avatar.safetensors",
         motion=SUBJECT / "motion.npz",
         cameras=SUBJECT / "cameras.json",
+        weights=download(
+            "evaluate", "splatar.evaluate.paper_scores.perceptual_networks", when=lambda s: s.eval.lpips != "none"
+        ),
         recipe=recipe("evaluate"),
     output:
         out=directory(SUBJECT / "eval"),
@@ -18,9 +21,11 @@ rule evaluate:
         ENVIRONMENT
     threads: 16
     resources:
-        mem_mb=3000,
-        runtime=60,
+        mem_mb=growing(3000),
+        runtime=growing(60),
+        gpu=gpu(),
     shell:
-        "splatar evaluate --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
+        "take_gpu {resources.gpu};"
+        " splatar evaluate --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
         " --avatar={input.avatar:q} --motion={input.motion:q} --cameras={input.cameras:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

@@ -4,6 +4,7 @@ rule masks:
         frames=WORK / "frames",
         landmarks=WORK / "landmarks",
         cameras=WORK / "cameras.json",
+        sam=if_run("sam", WORK / "sam"),
         recipe=recipe("masks"),
     output:
         out=directory(WORK / "masks"),
@@ -15,9 +16,11 @@ rule masks:
         ENVIRONMENT
     threads: 8
     resources:
-        mem_mb=2000,
-        runtime=30,
+        mem_mb=growing(2000),
+        runtime=growing(30),
+    params:
+        sam=option("sam"),
     shell:
         "splatar masks --frames={input.frames:q} --landmarks={input.landmarks:q} --cameras={input.cameras:q}"
-        " --out={output.out:q}"
+        " {params.sam:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from splatar.errors import SplatarError
     from splatar.formats.motion import Motion, Pose
     from splatar.geometry.cameras import Camera
+    from splatar.scene.model import Scene
 
-__all__ = ["Avatar", "Camera", "Motion", "Pose", "SplatarError", "render"]
+__all__ = ["Avatar", "Camera", "Motion", "Pose", "Scene", "SplatarError", "render"]
 
 _HOMES = {
     "Avatar": "avatar.model",
     "Camera": "geometry.cameras",
     "Motion": "formats.motion",
     "Pose": "formats.motion",
+    "Scene": "scene.model",
     "SplatarError": "errors",
 }
 

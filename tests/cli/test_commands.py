@@ -25,11 +25,12 @@ def splatar(tmp_path, monkeypatch):
 @pytest.mark.parametrize("stage", STAGES.values(), ids=STAGES)
 def test_the_table_names_each_functions_arguments(stage):
     parameters = inspect.signature(getattr(import_module(stage.module), stage.function)).parameters
-    assert sorted(parameters) == sorted([*stage.inputs, *stage.outputs, *stage.sections, *stage.extras])
+    paths = [*stage.inputs, *stage.optional_inputs, *stage.outputs]
+    assert sorted(parameters) == sorted([*paths, *map(stage.argument, stage.sections), *stage.extras])
 
 
 def test_every_section_reaches_a_stage():
-    assert {section for stage in STAGES.values() for section in stage.sections} == set(section_types())
+    assert {section for stage in STAGES.values() for section in stage.sections} == {*section_types(), "device"}
 
 
 @pytest.mark.parametrize(

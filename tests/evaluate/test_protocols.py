@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from splatar.errors import SplatarError
-from splatar.evaluate.scores import Metrics
+from splatar.evaluate.scores import RENDERED, Metrics
 from splatar.formats.images import read_image, write_image
 
 from ..train.studio import Studio, small_run
@@ -45,6 +45,8 @@ def test_a_frame_with_an_empty_mask_is_drawn_but_not_scored(run, asked):
     if asked:
         studio.overlook(rows=3)
     studio.evaluate(out, frames=asked, steps=1)
-    for name, protocol in Metrics.load(out / "eval" / "metrics.json").protocols.items():
-        assert list(protocol.frames) == [31]
+    protocols = Metrics.load(out / "eval" / "metrics.json").protocols
+    assert not any(16 in protocol.frames for protocol in protocols.values())
+    for name in RENDERED:
+        assert list(protocols[name].frames) == [31]
         assert read_image(out / "eval" / name / "000016.png")[..., 3].mean() > 10

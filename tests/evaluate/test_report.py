@@ -29,7 +29,8 @@ from splatar.geometry.cameras import CameraPath, intrinsics, look_at
 from splatar.train.history import TrainingHistory
 
 GOOD_TURN = Findings(
-    static_camera=True,
+    no_scene_reason=None,
+    unlocated_share=0,
     unseen_sides=(),
     resting_joints=(),
     face_pixels=80,
@@ -47,7 +48,8 @@ def test_a_good_turn_gets_no_warning():
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        ({"static_camera": False}, "camera moves"),
+        ({"no_scene_reason": "The camera only pans."}, "no 3D background"),
+        ({"unlocated_share": 0.5}, "camera was often lost"),
         ({"unseen_sides": ("back",)}, "The back never"),
         ({"unseen_sides": ("left side", "back", "right side")}, "The left side, back and right side never"),
         ({"resting_joints": ("left_knee", "right_knee")}, "The legs were"),

@@ -16,7 +16,7 @@ from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.formats.video import write_video
 from splatar.perceive import landmarks
 from splatar.perceive.cameras import camera_is_static
-from splatar.perceive.matte import refine_matte
+from splatar.perceive.matte import finger_bones, refine_matte
 from splatar.settings.sections import FrameSettings, SplitSettings
 
 
@@ -75,7 +75,7 @@ def test_touching_hands_are_told_apart_and_the_matte_agrees_with_sam(samples, tm
     assert np.diff(points[thumbs, 0]) > 70  # they point away from each other
 
     image, rough = read_image(tmp_path / "frames" / "000042.jpg"), read_image(tmp_path / "landmarks" / "000042.png")
-    ours = refine_matte(image, rough, points, confidence, None) > 127
+    ours = refine_matte(image, rough, finger_bones(rough.shape, points, confidence), None) > 127
     theirs = read_image(samples / "clips" / "masks" / "signing" / "000042.png") > 0
     assert (ours & theirs).sum() / (ours | theirs).sum() > 0.99
 

@@ -11,12 +11,13 @@ from splatar.formats.landmarks import LANDMARK_GROUPS, LANDMARK_NAMES
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.perceive.cameras import estimate_cameras
 from splatar.perceive.masks import MASKS_FILE, PLATE_FILE, MaskSummary, refine_masks, sharpness
-from splatar.perceive.matte import refine_matte
+from splatar.perceive.matte import finger_bones, refine_matte
 from splatar.perceive.plate import Plate, build_plate
 
 SIDE, COUNT, HELD_OUT = 400, 10, (4, 5)
 SKIN, GREEN = (215, 160, 130), np.full((SIDE, SIDE, 3), (60, 130, 60), np.uint8)
 POINTS, UNSEEN = np.zeros((len(LANDMARK_NAMES), 2)), np.zeros(len(LANDMARK_NAMES))
+NO_FINGERS = np.zeros((SIDE, SIDE), bool)
 
 
 def clutter(seed=0):
@@ -108,7 +109,7 @@ def test_what_is_never_uncovered_is_filled_in_and_marked():
 @pytest.mark.parametrize(("background", "with_plate"), [(GREEN, False), (clutter(), True)])
 def test_the_matte_finds_the_outline_and_the_gap_between_the_legs(background, with_plate):
     photo, alpha, rough = shoot(background)
-    matte = refine_matte(photo, rough, POINTS, UNSEEN, Plate(background, alpha >= 0) if with_plate else None)
+    matte = refine_matte(photo, rough, NO_FINGERS, Plate(background, alpha >= 0) if with_plate else None)
     assert iou(rough, alpha) < 0.9
     assert iou(matte, alpha) > 0.99
     assert matte.sum() / alpha.sum() == pytest.approx(1, abs=0.015)
@@ -117,13 +118,13 @@ def test_the_matte_finds_the_outline_and_the_gap_between_the_legs(background, wi
 
 def test_clutter_without_a_plate_still_improves_on_the_detector():
     photo, alpha, rough = shoot(clutter())
-    assert iou(refine_matte(photo, rough, POINTS, UNSEEN, None), alpha) > iou(rough, alpha) + 0.02
+    assert iou(refine_matte(photo, rough, NO_FINGERS, None), alpha) > iou(rough, alpha) + 0.02
 
 
 def test_a_shadow_is_not_the_person():
     shadow = cv2.GaussianBlur(cv2.ellipse(np.ones((SIDE, SIDE)), (200, 370), (70, 16), 0, 0, 360, 0.6, -1), (0, 0), 3)
     photo, alpha, rough = shoot(GREEN * shadow[..., None])
-    matte = refine_matte(photo, rough, POINTS, UNSEEN, Plate(GREEN, alpha >= 0))
+    matte = refine_matte(photo, rough, NO_FINGERS, Plate(GREEN, alpha >= 0))
     assert iou(matte[350:], alpha[350:]) > 0.97
 
 
@@ -131,7 +132,7 @@ def test_a_shadow_is_not_the_person():
 def test_skin_on_a_wall_of_its_own_colour_is_kept(lighter):
     wall = np.full_like(GREEN, SKIN) + lighter
     photo, alpha, rough = shoot(wall)
-    matte = refine_matte(photo, rough, POINTS, UNSEEN, Plate(wall, alpha >= 0))
+    matte = refine_matte(photo, rough, NO_FINGERS, Plate(wall, alpha >= 0))
     assert (matte[alpha == 255] > 127).mean() > 0.99
 
 
@@ -141,12 +142,12 @@ def test_a_finger_that_only_the_landmarks_know_is_kept():
     points, confidence, hand = POINTS.copy(), UNSEEN.copy(), LANDMARK_GROUPS["right_hand"]
     points[hand], confidence[hand] = (105, 190), 1
     points[hand][5:9, 0] = 95, 87, 79, 71
-    assert refine_matte(photo, rough, points, confidence, None)[190, 72:105].min() > 200
+    assert refine_matte(photo, rough, finger_bones(rough.shape, points, confidence), None)[190, 72:105].min() > 200
 
 
 @pytest.mark.parametrize("value", [0, 255])
 def test_an_empty_or_full_mask_stays_so(value):
-    assert (refine_matte(clutter(), np.full((SIDE, SIDE), value, np.uint8), POINTS, UNSEEN, None) == value).all()
+    assert (refine_matte(clutter(), np.full((SIDE, SIDE), value, np.uint8), NO_FINGERS, None) == value).all()
 
 
 def test_sharpness_is_the_persons_alone():

@@ -2,6 +2,7 @@
 
 import tomllib
 from importlib.metadata import distribution
+from itertools import chain
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -10,7 +11,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).resolve().parents[2]
 # MediaPipe asks for these. Its Holistic model imports none of the first three.
 UNUSED = {"jax", "jaxlib", "sounddevice"}
-SUBSTITUTES = {"opencv-contrib-python": "opencv-python-headless"}
+SUBSTITUTES = dict.fromkeys(["opencv-contrib-python", "opencv-python"], "opencv-python-headless")
 # The CUDA build of torch brings these itself; see envs/install.sh.
 CUDA = ("nvidia-", "cuda-", "triton")
 
@@ -35,6 +36,6 @@ def pins(wanted: list[str]) -> dict[str, str]:
 
 if __name__ == "__main__":
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    versions = pins([*project["dependencies"], *project["optional-dependencies"]["dev"]])
+    versions = pins([*project["dependencies"], *chain(*project["optional-dependencies"].values())])
     lines = ["# Written by `make pins`; installed by install.sh.", *(f"{n}=={v}" for n, v in sorted(versions.items()))]
     (ROOT / "envs" / "requirements.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")

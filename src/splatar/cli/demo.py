@@ -12,27 +12,27 @@ from splatar.cli.pipeline.subjects import Subject
 _MODULE = "splatar.demo.video"
 
 
-def _video_file(skirt: bool) -> Path:
-    name = "demo-skirt.mp4" if skirt else "demo.mp4"
+def _video_file(options: dict[str, bool]) -> Path:
+    name = "-".join(["demo", *filter(options.get, options)]) + ".mp4"
     return cache_folder() / "demo" / f"{body_key()}-{source_digest(_MODULE)}" / name
 
 
-def cache_video(threads: int, *, skirt: bool = False) -> None:
+def cache_video(threads: int, **options: bool) -> None:
     def film(out: Path) -> None:
         make_demo_video = load_function(_MODULE, "make_demo_video", threads)
         from splatar.body.model import BodyModel
 
-        make_demo_video(body=BodyModel.load(baked_body()), out=out, skirt=skirt)
+        make_demo_video(body=BodyModel.load(baked_body()), out=out, **options)
 
-    cached(_video_file(skirt), film)
+    cached(_video_file(options), film)
 
 
-def demo_subject(threads: int, *, skirt: bool = False) -> Subject:
-    video = _video_file(skirt)
+def demo_subject(threads: int, **options: bool) -> Subject:
+    video = _video_file(options)
     if not video.exists():
         print(f"[demo] video: Film a generated person, into {video}.", file=sys.stderr)
         # In a process of its own, whose memory is free again when the stages start.
         command = [sys.executable, "-P", "-m", "splatar", "demo-video", f"--cores={threads}"]
-        if status := subprocess.call([*command, "--skirt"] if skirt else command):
+        if status := subprocess.call([*command, *(f"--{name}" for name in filter(options.get, options))]):
             sys.exit(status)
     return Subject(video.stem, str(video), origin="the demo video")

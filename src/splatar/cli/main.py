@@ -42,7 +42,8 @@ def splatar(
 def run(
     context: Context,
     inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Videos, folders with one video each, or folders of those.")
+        list[Path],
+        Argument(metavar="INPUT...", help="Videos, image folders, datasets, folders of those, or sheets."),
     ],
     out: Out = Path("results"),
     preset: Preset = None,
@@ -72,6 +73,7 @@ def demo(
     overrides: Overrides = None,
     cores: Cores = None,
     skirt: Annotated[bool, Option("--skirt", help="Dress the person in a skirt instead of trousers.")] = False,
+    moving: Annotated[bool, Option("--moving", help="Film with a camera that moves.")] = False,
 ) -> None:
     """Film a generated person, and make their avatar.
 
@@ -85,14 +87,15 @@ def demo(
 
     layer = {"preset": "preview"} | gather(preset, config, overrides or ())
     resolve(layer)  # A mistake should not wait for the video.
-    raise Exit(launch(Plan([demo_subject(cores or available_cores(), skirt=skirt)], layer, out), cores=cores))
+    subject = demo_subject(cores or available_cores(), skirt=skirt, moving=moving)
+    raise Exit(launch(Plan([subject], layer, out), cores=cores))
 
 
 @app.command(hidden=True)
-def demo_video(cores: Annotated[int, Option()], skirt: bool = False) -> None:
+def demo_video(cores: Annotated[int, Option()], skirt: bool = False, moving: bool = False) -> None:
     from splatar.cli.demo import cache_video
 
-    cache_video(cores, skirt=skirt)
+    cache_video(cores, skirt=skirt, moving=moving)
 
 
 for _stage in STAGES.values():

@@ -12,6 +12,7 @@ from splatar.formats.observations import Observations
 from splatar.formats.skeleton import SIDES
 
 SMALL_FACE = 50  # pixels from forehead to chin
+_FACE_PER_BRIDGE = 1.4  # that height, over the height of the bridge of the nose
 MANY_REJECTED = 0.2  # of the frames
 POOR_FIT, MANY_POOR = 0.015, 0.1  # metres in a frame; the share of such frames
 LARGE_DRIFT = 0.06  # metres; a good take drifts by about a third of this, mostly in depth
@@ -19,7 +20,8 @@ LARGE_DRIFT = 0.06  # metres; a good take drifts by about a third of this, mostl
 
 @dataclass(frozen=True)
 class Findings:
-    static_camera: bool
+    no_scene_reason: str | None  # why a moving camera's path is unknown
+    unlocated_share: float  # of the cameras: those that were interpolated
     unseen_sides: tuple[str, ...]
     resting_joints: tuple[str, ...]
     face_pixels: float | None  # None if no frame shows the face
@@ -36,10 +38,10 @@ class Advice(NamedTuple):
 
 def face_pixels(observations: Observations) -> float | None:
     """From forehead to chin, in the closest tenth of the frames that show the face."""
-    ends = [LANDMARK["face_10"], LANDMARK["face_152"]]
+    ends = [LANDMARK["face_168"], LANDMARK["face_152"]]  # every estimator has the bridge of the nose
     shown = observations.valid & (observations.confidence[:, ends] > 0).all(1)
-    forehead, chin = observations.points[shown][:, ends].swapaxes(0, 1)
-    return float(np.quantile(np.linalg.norm(forehead - chin, axis=-1), 0.9)) if shown.any() else None
+    bridge, chin = observations.points[shown][:, ends].swapaxes(0, 1)
+    return _FACE_PER_BRIDGE * float(np.quantile(np.linalg.norm(bridge - chin, axis=-1), 0.9)) if shown.any() else None
 
 
 def fit_errors(summary: FitSummary) -> np.ndarray:
@@ -52,11 +54,17 @@ def advise(found: Findings) -> list[Advice]:
 
 
 def _about_the_video(found: Findings) -> Iterator[Advice]:
-    if not found.static_camera:
+    if found.no_scene_reason:
         yield Advice(
-            "The camera moves",
-            "splatar treats it as standing still, so the outline is rougher and the avatar may lean or drift.",
-            "Put the camera on a tripod or a shelf, and let the person turn instead.",
+            "There is no 3D background",
+            found.no_scene_reason,
+            "Fix the camera, or walk slowly round the person, in a place with plenty of detail.",
+        )
+    if found.unlocated_share > MANY_REJECTED:
+        yield Advice(
+            "The camera was often lost",
+            f"In {found.unlocated_share:.0%} of the frames its place is a guess, so the background may be smeared.",
+            "Move the camera slowly, and keep some of the background in the picture.",
         )
     if found.face_pixels is None:
         yield Advice(

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from splatar.evaluate.scores import Scores
+from splatar.evaluate.scores import Scores, mean_values
 
 _OUTLINE_SHARE = 1 / 120  # of the person's height: the band that `inside` leaves out
 
@@ -36,4 +36,4 @@ def score(image: np.ndarray, alpha: np.ndarray, photo: np.ndarray, mask: np.ndar
 
 
 def mean_scores(scores: list[Scores]) -> Scores:
-    return Scores(**{name: float(np.mean([getattr(one, name) for one in scores])) for name in Scores.model_fields})
+    return Scores(**mean_values([one.model_dump() for one in scores]))

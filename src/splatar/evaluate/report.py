@@ -81,7 +81,8 @@ def gather_findings(
     valid = footage.observations.valid
     trained = [index for index, view in enumerate(footage.capture.views) if view.frame in training.frames]
     return Findings(
-        static_camera=cameras.static,
+        no_scene_reason=cameras.no_scene_reason,
+        unlocated_share=float(np.mean([not view.located for view in cameras.views])),
         unseen_sides=unseen_sides(poses[trained], CameraPath.of(cameras).select(trained)),
         resting_joints=summary.resting_joints,
         face_pixels=face_pixels(footage.observations),

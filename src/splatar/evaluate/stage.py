@@ -1,6 +1,8 @@
 """The evaluation stage: held-out frames, drawn and scored under each protocol."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,72 +13,137 @@ from tqdm import tqdm
 from splatar.avatar.model import Avatar
 from splatar.capture.footage import Footage
 from splatar.capture.splits import spread
+from splatar.devices import choose_device, memory_advice
 from splatar.errors import SplatarError
-from splatar.evaluate.metrics import mean_scores, score
+from splatar.evaluate.descent import descend
+from splatar.evaluate.geometry import geometry_scores
+from splatar.evaluate.metrics import score
+from splatar.evaluate.paper_scores import Judge, face_crop, scored_picture, whitened
 from splatar.evaluate.protocols import HeldOut
-from splatar.evaluate.scores import METRICS_FILE, PROTOCOLS, Metrics, ProtocolScores, Scores
+from splatar.evaluate.scores import METRICS_FILE, RENDERED, Metrics, Values
 from splatar.fit.evidence import Evidence
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.cameras import Cameras
 from splatar.formats.images import write_image
 from splatar.formats.motion import Motion, Pose
-from splatar.geometry.cameras import CameraPath
+from splatar.formats.supplied import POSES, supplied
+from splatar.formats.tensors import to_device
+from splatar.geometry.cameras import Camera, CameraPath
+from splatar.scene.model import SCENE_FILE, Scene
+from splatar.settings.paper import LossSettings
 from splatar.settings.sections import EvalSettings
+from splatar.train.lpips import Lpips
+from splatar.train.targets import Target
 
-_DEFAULT_COUNT = 12
+
+@dataclass(frozen=True)
+class _Examination:
+    avatar: Avatar
+    scene: Scene | None
+    footage: Footage
+    judge: Judge
+    folder: Path
+
+    def scores(self, view: int, camera: Camera, poses: dict[str, Pose]) -> Iterator[tuple[str, Values | None]]:
+        """Write the view's pictures, and yield each protocol's scores, given the `strict` and `fitted` poses."""
+        source = self.footage.capture.views[view]
+        photo, mask = self.footage.image(view), self.footage.scoring_mask(view)
+        for name, pose in poses.items():
+            image, alpha = alone = self.avatar.render(pose, camera)
+            write_image(self.folder / name / source.png_name, straight_rgba(image, alpha))
+            if not (mask > 127).any():
+                continue
+            yield name, score(image.numpy(force=True), alpha.numpy(force=True), photo, mask).model_dump()
+            suffix, mesh = "unfitted" if name == "strict" else name, self.avatar.posed_mesh(pose)
+            picture = scored_picture(alone, self.scene and self.scene.around(image, alpha, mesh, camera))
+            if self.scene:
+                write_image(self.folder / f"background_{suffix}" / source.png_name, picture)
+                yield f"background_{suffix}", self.judge.whole(picture, photo)
+            pair = whitened(picture, mask), whitened(photo, mask)
+            yield f"masked_{suffix}", self.judge.whole(*pair)
+            if crop := face_crop(self.avatar.body, mesh, camera):
+                yield f"face_{suffix}", self.judge.whole(*(np.ascontiguousarray(one[crop]) for one in pair))
+        if self.scene:
+            views = self.footage.capture.views
+            nearest = min(self.footage.views(held_out=False), key=lambda other: abs(views[other].frame - source.frame))
+            yield "nearest_frame", self.judge.whole(self.footage.image(nearest), photo)
+        if (depth := self.footage.depth(view)) is not None:
+            yield "geometry", geometry_scores(self.avatar, poses["strict"], camera, depth)
 
 
 @torch.no_grad()
+@memory_advice("lower frames.max_side")
 def evaluate_avatar(
-    frames: Path, landmarks: Path, masks: Path, avatar: Path, motion: Path, cameras: Path, out: Path, eval: EvalSettings
+    frames: Path,
+    landmarks: Path,
+    masks: Path,
+    avatar: Path,
+    motion: Path,
+    cameras: Path,
+    out: Path,
+    eval: EvalSettings,
+    loss: LossSettings = LossSettings(),  # noqa: B008 (frozen)
+    device: str = "cpu",
 ) -> None:
-    footage, model = Footage.load(frames, landmarks, masks), Avatar.load(avatar)
-    path, poses = CameraPath.of(Cameras.load(cameras)), Motion.load(motion).poses
-    views = _scored_views(footage, eval.frames)
-    scores: dict[str, dict[int, Scores]] = {name: {} for name in PROTOCOLS}
+    """A `scene.ply` beside the avatar is its background."""
+    footage, where = Footage.load(frames, landmarks, masks), choose_device(device)
+    scene = Scene.load(file) if (file := avatar.with_name(SCENE_FILE)).exists() else None
+    loaded = Avatar.load(avatar), scene, CameraPath.of(Cameras.load(cameras)), Motion.load(motion).poses
+    model, scene, path, poses = to_device(loaded, where)
+    scores: dict[str, dict[int, Values]] = defaultdict(dict)
     with atomic_folder(out) as folder:
-        for name in PROTOCOLS:
+        for name in (*RENDERED, *(("background_unfitted", "background_fitted") if scene else ())):
             (folder / name).mkdir()
-        for view, name, pose in _protocol_poses(model, footage, path, poses, views, eval.steps):
-            source, mask = footage.capture.views[view], footage.mask(view)
-            image, alpha = model.render(pose, path[view])
-            write_image(folder / name / source.png_name, straight_rgba(image, alpha))
-            if (mask > 127).any():
-                scores[name][source.frame] = score(image.numpy(), alpha.numpy(), footage.image(view), mask)
-        protocols = {
-            name: ProtocolScores(description=PROTOCOLS[name], mean=mean_scores([*rows.values()]), frames=rows)
-            for name, rows in scores.items()
-            if rows
-        }
-        Metrics(protocols=protocols).save(folder / METRICS_FILE)
+        examination = _Examination(model, scene, footage, Judge.of(eval, where), folder)
+        for view, view_poses in _protocol_poses(model, footage, path, poses, eval, loss):
+            for name, values in examination.scores(view, path[view], view_poses):
+                if values:
+                    scores[name][footage.capture.views[view].frame] = values
+        Metrics.of(scores).save(folder / METRICS_FILE)
 
 
 def _protocol_poses(
-    avatar: Avatar, footage: Footage, path: CameraPath, poses: Pose, views: list[int], steps: int
-) -> Iterator[tuple[int, str, Pose]]:
-    if not views:
+    avatar: Avatar,
+    footage: Footage,
+    path: CameraPath,
+    poses: Pose,
+    eval: EvalSettings,
+    loss: LossSettings,
+) -> Iterator[tuple[int, dict[str, Pose]]]:
+    if not (views := _scored_views(footage, eval)):
         return
-    with tqdm(total=2 * len(views), desc="Evaluating", unit="pose") as progress:
+    progress = tqdm(views, desc="Evaluating", unit="frame")
+    mask_steps = 0 if supplied(footage.frames, POSES) else eval.mask_steps
+    if mask_steps or eval.fitting == "alignment":
         evidence = Evidence.gather(footage, path, list(range(len(poses))), outlines=False)
         held_out = HeldOut.of(avatar, footage, evidence, poses)
-        strict = held_out.strict(max(steps // 4, 1))
-        for view in views:
-            yield view, "strict", strict[view]
-            yield view, "fitted", held_out.fitted(view, strict[view], steps)
-            progress.update(2)
+        poses = held_out.strict(mask_steps) if mask_steps else poses
+    lpips = None
+    if eval.fitting == "descent" and loss.lpips:
+        lpips = Lpips("vgg", loss.lpips_weights).to(path.K.device)
+    for view in progress:
+        found = {"strict": poses[view]}
+        if eval.fitting == "alignment":
+            found["fitted"] = held_out.fitted(view, poses[view], eval.steps)
+        elif eval.fitting == "descent":
+            target = to_device(Target.cut_out(footage, view, path[view]), path.K.device)
+            found["fitted"] = descend(avatar, target, poses[view], eval.steps, lpips, loss.lpips)
+        yield view, found
 
 
 def straight_rgba(image: Tensor, alpha: Tensor) -> np.ndarray:
     """(H, W, 4) uint8 with straight alpha, from a render over black."""
     rgba = torch.cat([image / alpha[..., None].clamp(min=1e-4), alpha[..., None]], -1)
-    return (255 * rgba.clamp(0, 1)).round().byte().numpy()
+    return (255 * rgba.clamp(0, 1)).round().byte().numpy(force=True)
 
 
-def _scored_views(footage: Footage, frames: tuple[int, ...] | None) -> list[int]:
+def _scored_views(footage: Footage, eval: EvalSettings) -> list[int]:
     held_out = {footage.capture.views[view].frame: view for view in footage.views(held_out=True)}
-    if frames is None:
-        valid = [view for view in held_out.values() if footage.observations.valid[view]]
-        return list(spread(valid, _DEFAULT_COUNT))
-    if strays := sorted(set(frames) - set(held_out)):
+    if eval.frames is None:
+        views = list(held_out.values())
+        if footage.capture.layout in ("video", "images"):  # a dataset's test list is scored whole
+            views = [view for view in views if footage.observations.valid[view]]
+        return list(spread(views, eval.max_frames))
+    if strays := sorted(set(eval.frames) - set(held_out)):
         raise SplatarError(f"eval.frames names frame {strays[0]}, which is not held out; see split.test_frames.")
-    return sorted({held_out[frame] for frame in frames})
+    return sorted({held_out[frame] for frame in eval.frames})

@@ -9,7 +9,7 @@ from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
 from splatar.capture.splits import spread
 from splatar.evaluate.overlays import overlay_mesh
-from splatar.evaluate.scores import Metrics
+from splatar.evaluate.scores import RENDERED, Metrics
 from splatar.evaluate.sheet import Tiles
 from splatar.formats.images import read_image
 from splatar.formats.landmarks import LANDMARK_GROUPS
@@ -62,10 +62,13 @@ def held_out_stills(
         view = views[frame]
         box = _around(footage.mask(view))
         stills[frame] = {"photo": _cut(footage.image(view), box, size)}
-        for protocol in metrics.protocols:
+        for protocol in filter(metrics.protocols.__contains__, RENDERED):
             rgba = _cropped(read_image(evaluation / protocol / footage.capture.views[view].png_name), box)
             white = 255 - (255 - rgba[..., :3]) * (rgba[..., 3:] / np.float32(255))
             stills[frame][protocol] = _scaled(white.round().astype(np.uint8), size)
+        for protocol in filter(metrics.protocols.__contains__, ["background_fitted"]):
+            picture = read_image(evaluation / protocol / footage.capture.views[view].png_name)
+            stills[frame]["fitted, in its scene"] = _cut(picture, box, size)
     return stills
 
 

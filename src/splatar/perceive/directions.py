@@ -7,6 +7,10 @@ from splatar.formats.landmarks import LANDMARK
 _FACE_LEFT, _FACE_RIGHT, _FOREHEAD, _CHIN = (LANDMARK[f"face_{index}"] for index in (454, 234, 10, 152))
 
 
+def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
+    return np.clip((values - zero) / (one - zero), 0, 1)
+
+
 def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 

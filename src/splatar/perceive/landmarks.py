@@ -1,6 +1,8 @@
 """The landmarks stage: observations and a rough mask for every view."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,11 @@ from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.images import read_image, write_image
+from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
+from splatar.formats.supplied import KEYPOINTS, MASKS, supplied
 from splatar.perceive.holistic import native_logs_silenced, track
+from splatar.perceive.keypoints import as_observations, hull_mask
 from splatar.perceive.repair import repair
 
 _RUN_VIEWS = 64  # runs are the unit of parallel work, so their bounds must not depend on the number of threads
@@ -63,11 +68,33 @@ def repair_views(raw: Observations, capture: Capture) -> Observations:
     return Observations(**merged)
 
 
-def detect_landmarks(frames: Path, out: Path, threads: int) -> None:
-    """Write `observations.npz` and the detector's rough masks, `NNNNNN.png`."""
-    capture = Capture.load(frames / CAPTURE_FILE)
+def _with_holistic(seen: Observations, holistic: Observations, capture: Capture, folder: Path) -> Observations:
+    """Keep Holistic's rough masks and its guesses of the body where it followed the same person as `seen`."""
+    body, agrees = LANDMARK_GROUPS["body"], np.zeros_like(seen.valid)
+    for row in np.flatnonzero(seen.valid):
+        path, shown = folder / capture.views[row].png_name, seen.confidence[row] > 0
+        x, y = seen.points[row, body][shown[body]].astype(int).clip(0, (capture.width - 1, capture.height - 1)).T
+        agrees[row] = np.median(read_image(path)[y, x]) > 127
+        if not agrees[row]:
+            write_image(path, hull_mask(seen.points[row, shown], capture.width, capture.height))
+    guesses, agrees = seen.guesses.copy(), agrees & holistic.valid
+    lenders = np.flatnonzero(agrees & [not view.held_out for view in capture.views])
+    for row in range(len(agrees)) if len(lenders) else ():
+        guesses[row, body] = holistic.guesses[row if agrees[row] else lenders[np.abs(lenders - row).argmin()], body]
+    return replace(seen, guesses=guesses)
+
+
+def detect_landmarks(frames: Path, out: Path, threads: int, keypoints: Path | None = None) -> None:
+    """Write `observations.npz` and rough masks, `NNNNNN.png`. `keypoints`, or supplied ones, replace Holistic's."""
+    capture, keypoints = Capture.load(frames / CAPTURE_FILE), keypoints or supplied(frames, KEYPOINTS)
+    given = keypoints and as_observations(np.load(keypoints), capture.width, capture.height)
     with atomic_folder(out) as folder:
-        observations = repair_views(_detect(frames, capture, folder, threads), capture)
+        if given and (masks := supplied(frames, MASKS)):
+            observations = given
+            shutil.copytree(masks, folder, dirs_exist_ok=True)
+        else:
+            observations = repair_views(_detect(frames, capture, folder, threads), capture)
+            observations = _with_holistic(given, observations, capture, folder) if given else observations
         if observations.valid[[not view.held_out for view in capture.views]].sum() < _MIN_SIGHTINGS:
             raise SplatarError("No person was found in the video.")
         observations.save(folder / OBSERVATIONS_FILE)

@@ -15,7 +15,8 @@ from splatar.formats.capture import CAPTURE_FILE, Capture, View
 from splatar.formats.documents import Document
 from splatar.formats.images import read_image, write_image
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
-from splatar.perceive.matte import refine_matte
+from splatar.formats.supplied import MASKS, supplied
+from splatar.perceive.matte import finger_bones, refine_matte
 from splatar.perceive.plate import build_plate
 
 MASKS_FILE = "masks.json"
@@ -39,13 +40,19 @@ def sharpness(image: np.ndarray, matte: np.ndarray) -> float:
     return float(np.sqrt(np.mean(cv2.Laplacian(grey, cv2.CV_32F)[inside[box]] ** 2)))
 
 
-def refine_masks(frames: Path, landmarks: Path, cameras: Path, out: Path, threads: int) -> None:
-    """Write `NNNNNN.png` (255 = person), `masks.json` and, for a static camera, `plate.png`."""
+def refine_masks(
+    frames: Path, landmarks: Path, cameras: Path, out: Path, threads: int, sam: Path | None = None
+) -> None:
+    """Write `NNNNNN.png` (255 = person), `masks.json` and, for a static camera, `plate.png`.
+
+    The outlines of `sam` are only softened. Without those, supplied masks are used as they are.
+    """
+    given = None if sam else supplied(frames, MASKS)
     views = Capture.load(frames / CAPTURE_FILE).views
     observations = Observations.load(landmarks / OBSERVATIONS_FILE)
 
     def read(view: View) -> tuple[np.ndarray, np.ndarray]:
-        return read_image(frames / view.image), read_image(landmarks / view.png_name)
+        return read_image(frames / view.image), read_image((sam or given or landmarks) / view.png_name)
 
     plate = None
     if Cameras.load(cameras).static:
@@ -56,7 +63,8 @@ def refine_masks(frames: Path, landmarks: Path, cameras: Path, out: Path, thread
 
         def refine(row: int) -> float:
             image, rough = read(views[row])
-            matte = refine_matte(image, rough, observations.points[row], observations.confidence[row], plate)
+            fingers = None if sam else finger_bones(rough.shape, observations.points[row], observations.confidence[row])
+            matte = rough if given else refine_matte(image, rough, fingers, plate)
             write_image(folder / views[row].png_name, matte)
             return sharpness(image, matte)
 

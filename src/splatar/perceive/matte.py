@@ -16,7 +16,8 @@ _EDGE_BLUR = 0.7
 _LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [0.7, -0.587, -0.113], [-0.237, -0.463, 0.7]], np.float32)
 
 
-def _finger_bones(shape: tuple[int, ...], points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def finger_bones(shape: tuple[int, ...], points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """(H, W) bool, from a view's row of the observations."""
     bones = np.zeros(shape, np.uint8)
     for side in SIDES:
         columns = LANDMARK_GROUPS[f"{side}_hand"]
@@ -60,12 +61,9 @@ def _soften(image: np.ndarray, person: np.ndarray, plate: Plate | None, unit: fl
     return cv2.addWeighted(soft, _CRISPNESS, soft, 0, 127.5 * (1 - _CRISPNESS))
 
 
-def refine_matte(
-    image: np.ndarray, rough: np.ndarray, points: np.ndarray, confidence: np.ndarray, plate: Plate | None
-) -> np.ndarray:
-    """(H, W) uint8, 255 = person. `points` and `confidence` are the view's row of the observations."""
-    fingers = _finger_bones(rough.shape, points, confidence)
-    left, top, width, height = cv2.boundingRect(((rough > 127) | fingers).astype(np.uint8))
+def refine_matte(image: np.ndarray, rough: np.ndarray, fingers: np.ndarray | None, plate: Plate | None) -> np.ndarray:
+    """(H, W) uint8, 255 = person. With the `finger_bones` the outline is sought anew; without, it is only softened."""
+    left, top, width, height = cv2.boundingRect(((rough > 127) | (fingers is not None and fingers)).astype(np.uint8))
     matte = np.zeros_like(rough)
     if not width:
         return matte
@@ -73,5 +71,6 @@ def refine_matte(
     margin = round(2 * BAND * unit)
     box = np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
     image, plate = np.ascontiguousarray(image[box]), plate and plate.crop(box)
-    matte[box] = _soften(image, segment(image, rough[box], fingers[box], plate, unit), plate, unit)
+    person = rough[box] > 127 if fingers is None else segment(image, rough[box], fingers[box], plate, unit)
+    matte[box] = _soften(image, person, plate, unit)
     return matte

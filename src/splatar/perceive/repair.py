@@ -5,7 +5,7 @@ import numpy as np
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.observations import Observations
 from splatar.formats.skeleton import SIDES
-from splatar.perceive.directions import face_axes, head_forward, leftward
+from splatar.perceive.directions import face_axes, head_forward, leftward, ramp
 
 _BODY, _FACE = LANDMARK_GROUPS["body"], LANDMARK_GROUPS["face"]
 _HIPS = [LANDMARK[f"{side}_hip"] for side in SIDES]
@@ -18,10 +18,6 @@ _YAW_NOISE, _MAX_STEP, _MAX_DETOUR = np.radians(25), np.radians(120), np.radians
 _FAST_TURN, _UNSEEN_TURN = np.radians(720), np.radians(180)  # a second: from view to view, and across dropped views
 _JUMP_COST = 0.8  # seconds of video worth dropping to avoid one impossible turn
 _UNRELATED_SECONDS = 0.5
-
-
-def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
-    return np.clip((values - zero) / (one - zero), 0, 1)
 
 
 def _angle(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -68,7 +64,7 @@ def _face_confidence(raw: Observations) -> np.ndarray:
     """(N,) The face network draws a face on anything, the back of a head included, and is poor in profile."""
     forward, up = face_axes(raw.guesses)
     mesh_turn, head_turn = np.degrees(np.arccos(np.clip([-forward[:, 2], -head_forward(raw.guesses)[:, 2]], -1, 1)))
-    frontal = _ramp(mesh_turn, zero=80, one=55) * _ramp(head_turn, zero=90, one=65)
+    frontal = ramp(mesh_turn, zero=80, one=55) * ramp(head_turn, zero=90, one=65)
     apart = np.linalg.norm(raw.points[:, LANDMARK["face_1"]] - raw.points[:, LANDMARK["nose"]], axis=-1)
     return frontal * (apart < 0.35 * np.linalg.norm(up, axis=-1))
 
@@ -79,7 +75,7 @@ def repair(raw: Observations, seconds: np.ndarray, width: int, height: int) -> O
     confidence[:, _FACE] *= _face_confidence(raw)[:, None]
 
     inset = np.minimum(points / (width, height), 1 - points / (width, height)).min(axis=-1)
-    confidence[:, _BODY] = _ramp(confidence[:, _BODY], _MIN_VISIBILITY, 1) * _ramp(inset[:, _BODY], 0, _BORDER)
+    confidence[:, _BODY] = ramp(confidence[:, _BODY], _MIN_VISIBILITY, 1) * ramp(inset[:, _BODY], 0, _BORDER)
     confidence[inset < 0] = 0
     confidence[~confidence[:, _HIPS].any(axis=1), _LEGS] = 0
 

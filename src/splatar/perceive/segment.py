@@ -73,6 +73,11 @@ def _keep_anchored(region: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     return region if anchored[1:].all() else anchored.take(np.asarray(labels, np.int32))
 
 
+def tidy(person: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Without specks away from the uint8 `rough` mask, and without holes where that has no doubt."""
+    return ~_keep_anchored(~_keep_anchored(person, rough > 200), rough < 230)
+
+
 def segment(image: np.ndarray, rough: np.ndarray, fingers: np.ndarray, plate: Plate | None, unit: float) -> np.ndarray:
     """(H, W) bool. `rough` is uint8, and `fingers` marks the bones of the detected hands."""
     height, width = rough.shape
@@ -116,6 +121,4 @@ def segment(image: np.ndarray, rough: np.ndarray, fingers: np.ndarray, plate: Pl
 
     votes = (depth > 0) * np.uint8(255)
     votes.put(pixels, np.clip(128 + (odds + prior) * (128 / _MAX_EVIDENCE), 0, 255).astype(np.uint8))
-    person = cv2.GaussianBlur(votes, (0, 0), _SMOOTHING * unit) > 127
-    person = _keep_anchored(person, rough > 200)  # no specks
-    return ~_keep_anchored(~person, rough < 230)  # no holes where the detector has no doubt
+    return tidy(cv2.GaussianBlur(votes, (0, 0), _SMOOTHING * unit) > 127, rough)

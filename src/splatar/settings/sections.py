@@ -1,10 +1,20 @@
 """The settings of each stage. The defaults are the `standard` preset."""
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationInfo, field_validator
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _none_by_name(cls, value: object, info: ValidationInfo) -> object:
+        """Layers read `none` as unset, but for some settings it is a choice."""
+        is_choice = value is None and "none" in get_args(cls.model_fields[str(info.field_name)].annotation)
+        return "none" if is_choice else value
 
 
 class FrameSettings(Section):
@@ -12,6 +22,10 @@ class FrameSettings(Section):
     """Frames whose longer side has more pixels than this are scaled down."""
     max_count: int = Field(400, ge=4, le=10_000)
     """At most this many evenly spaced frames are tracked, beside the held-out ones."""
+    fps: float = Field(30, gt=0, le=1000)
+    """Frames a second of a folder of images. A video and NeuMan have their own."""
+    ignore: tuple[Literal["masks", "cameras", "keypoints", "poses"], ...] = ()
+    """What to compute although the dataset supplies it."""
 
 
 class SplitSettings(Section):
@@ -27,6 +41,8 @@ class SubjectSettings(Section):
 class FitSettings(Section):
     steps: int = Field(6, ge=2, le=100)
     """Gauss-Newton steps in each phase of the body fit."""
+    offsets: bool = True
+    """Whether to fit joint and face offsets. Off is the paper's ablation."""
 
 
 class AvatarSettings(Section):
@@ -49,9 +65,19 @@ class TrainSettings(Section):
 
 class EvalSettings(Section):
     frames: tuple[NonNegativeInt, ...] | None = None
-    """The held-out source frames to render and score. Unset: at most 12, evenly spread."""
+    """The held-out source frames to render and score. Unset: `eval.max_frames` of them, evenly spread."""
+    max_frames: int = Field(12, ge=1, le=10_000)
+    """At most this many held-out frames are scored, unless `eval.frames` names them."""
+    fitting: Literal["alignment", "descent", "none"] = "alignment"
+    """How a pose is fitted to its held-out image: as in training, by Adam as in the paper, or not at all."""
     steps: int = Field(16, ge=1, le=1000)
-    """Gauss-Newton steps that fit the pose to each held-out image. A quarter as many fit it to the masks."""
+    """The steps of that fitting, for each image."""
+    mask_steps: int = Field(4, ge=0, le=100)
+    """Gauss-Newton steps that fit the held-out poses to their masks first. 0 keeps them as the body fit left them."""
+    lpips: Literal["none", "vgg", "alex"] = "none"
+    """The network of an LPIPS score, whose weights are downloaded. Published figures are AlexNet's."""
+    lpips_file: Path | None = None
+    """That network's ImageNet weights as torchvision has them, to use instead of the download."""
 
 
 class TurntableSettings(Section):

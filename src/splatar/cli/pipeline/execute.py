@@ -80,7 +80,7 @@ def run_stage(stage: Stage, options: Mapping[str, Any], settings: Settings, thre
     if "body" in extras and extras["body"] is None:
         from splatar.cli.pipeline.cache import baked_body
 
-        extras["body"] = baked_body()
+        extras["body"] = baked_body(settings.body)
     function(**paths, **extras, **{stage.argument(name): getattr(settings, name) for name in stage.sections})
 
 

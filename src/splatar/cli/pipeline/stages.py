@@ -10,6 +10,7 @@ PERCEPTION = FRAMES | LANDMARKS | MASKS
 CAMERAS = {"cameras": "The file that `cameras` wrote."}
 FIT = {"fit": "The folder that `fit` wrote."}
 AVATAR = {"avatar": "The avatar that `train` wrote."}
+_REGRESSORS = {"deca": "Guess each frame's face with DECA.", "hand4whole": "Guess each frame's pose with Hand4Whole."}
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,20 @@ STAGES = {
             "Decode the video and choose the held-out frames.",
             "splatar.capture.frames",
             "extract_frames",
-            inputs={"video": "A video of one person."},
+            inputs={"video": "A video, a folder of images, or a dataset's subject."},
             outputs={"out": "A folder for the frames and capture.json."},
             marker="capture.json",
             sections=("frames", "split"),
+        ),
+        Stage(
+            "keypoints",
+            "Find the person's 133 COCO-WholeBody points in every frame.",
+            "splatar.perceive.wholebody",
+            "detect_keypoints",
+            inputs=FRAMES,
+            outputs={"out": "The .npy file to write."},
+            sections=("landmarks", "device"),
+            extras=("threads",),
         ),
         Stage(
             "landmarks",
@@ -52,6 +63,7 @@ STAGES = {
             "splatar.perceive.landmarks",
             "detect_landmarks",
             inputs=FRAMES,
+            optional_inputs={"keypoints": "The file that `keypoints` wrote."},
             outputs={"out": "A folder for observations.npz and the rough masks."},
             marker="observations.npz",
             extras=("threads",),
@@ -66,11 +78,22 @@ STAGES = {
             outputs={"out": "The JSON file to write."},
         ),
         Stage(
+            "sam",
+            "Find the person's outline with Segment Anything.",
+            "splatar.perceive.sam",
+            "segment_frames",
+            inputs=FRAMES | LANDMARKS,
+            outputs={"out": "A folder for the masks."},
+            marker="model.txt",
+            sections=("masks", "device"),
+        ),
+        Stage(
             "masks",
             "Cut the person out of every frame.",
             "splatar.perceive.masks",
             "refine_masks",
             inputs=FRAMES | LANDMARKS | CAMERAS,
+            optional_inputs={"sam": "The folder that `sam` wrote."},
             outputs={"out": "A folder for the masks."},
             marker="masks.json",
             extras=("threads",),
@@ -81,6 +104,19 @@ STAGES = {
             "splatar.cli.pipeline.cache",
             "note_body",
             outputs={"out": "A text file that gets the model's path."},
+            sections=("body",),
+        ),
+        *(
+            Stage(
+                name,
+                summary,
+                "splatar.perceive.regressors.stage",
+                f"run_{name}",
+                inputs=FRAMES | LANDMARKS,
+                outputs={"out": "The .npz file to write."},
+                sections=("regressors", "device"),
+            )
+            for name, summary in _REGRESSORS.items()
         ),
         Stage(
             "fit",
@@ -88,6 +124,7 @@ STAGES = {
             "splatar.fit.stage",
             "fit_body",
             inputs=PERCEPTION | CAMERAS,
+            optional_inputs={name: f"The file that `{name}` wrote." for name in _REGRESSORS},
             outputs={"out": "A folder for the shape, poses and cameras."},
             marker="fit.json",
             sections=("fit", "subject"),
@@ -119,7 +156,7 @@ STAGES = {
             | {"motion": "The motion that `train` wrote.", "cameras": "The cameras that `train` wrote."},
             outputs={"out": "A folder for the renders and metrics.json."},
             marker="metrics.json",
-            sections=("eval",),
+            sections=("eval", "loss", "device"),
         ),
         Stage(
             "turntable",
