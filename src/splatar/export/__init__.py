@@ -1,0 +1,1 @@
+"""An avatar for other programs: PLY, SPZ, glTF and a web page."""

@@ -1,0 +1,88 @@
+"""One call for every format, which the output's name chooses."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+
+from splatar.avatar.model import Avatar
+from splatar.errors import SplatarError
+from splatar.export.choices import DEGREE, MAX_DEGREE, TEXTURE_SIZE, TEXTURE_SIZES, export_format
+from splatar.export.gltf.character import encode_character
+from splatar.export.gltf.splats import encode_splats
+from splatar.export.page.document import encode_page
+from splatar.export.spz import encode_spz
+from splatar.export.still import still_gaussians
+from splatar.formats.atomic import atomic_file
+from splatar.formats.motion import Motion, Pose
+from splatar.formats.ply import write_ply
+from splatar.motion.playback import poses_at
+from splatar.motion.sources import read_motion
+
+
+@torch.no_grad()
+def export_avatar(
+    avatar: Avatar,
+    out: Path | str,
+    *,
+    motions: Mapping[str, Motion] | None = None,
+    frame: int | None = None,
+    shapes: Mapping[str, float] | None = None,
+    name: str = "Avatar",
+    splats: bool = False,
+    degree: int = DEGREE,
+    texture_size: int = TEXTURE_SIZE,
+) -> None:
+    """Write a .ply, .spz, .glb or .html file.
+
+    `motions` are this avatar's own, by name; a character and a page can play them. The avatar stands in `frame` of the
+    first motion (by default its first), or relaxed if there is none. `shapes` weighs the named blend shapes.
+    `splats` puts still splats into a .glb in place of the character. Still splats get harmonics up to `degree`.
+    """
+    out, motions, shapes = Path(out), motions or {}, shapes or {}
+    kind = export_format(out, splats=splats, motion_count=len(motions), frame=frame)
+    if not 0 <= degree <= MAX_DEGREE:
+        raise SplatarError(f"The degree of the harmonics is 0 to {MAX_DEGREE}, not {degree}.")
+    if texture_size not in TEXTURE_SIZES:
+        raise SplatarError(
+            f"A texture has {TEXTURE_SIZES[0]} to {TEXTURE_SIZES[-1]} texels a side, not {texture_size}."
+        )
+    if not all(map(math.isfinite, shapes.values())):
+        raise SplatarError("The weight of a blend shape must be a finite number.")
+    for motion_name, motion in motions.items():
+        if motion.expression_names != avatar.body.rig.expression_names:
+            raise SplatarError(f"The motion {motion_name!r} was made for another body model; retarget it first.")
+    pose, seconds = _chosen_pose(avatar, motions, frame)
+    avatar.posed_mesh(pose, shapes)  # refuses a blend shape that the avatar lacks
+
+    if kind == ".html":
+        data = encode_page(avatar, shapes, motions, None if frame is None else seconds, name)
+    elif kind == ".glb" and not splats:
+        data = encode_character(avatar, pose, shapes, motions, name, texture_size)
+    else:
+        gaussians = still_gaussians(avatar, pose, shapes, degree)
+        if kind == ".ply":
+            return write_ply(out, gaussians, antialiased=True)
+        data = encode_splats(gaussians, name) if splats else encode_spz(gaussians)
+    with atomic_file(out) as partial:
+        partial.write_bytes(data)
+
+
+def export_file(avatar: Path, out: Path, motion: Path | None = None) -> None:
+    """The workflow's stage. A character and a page get the `motion`; still splats stand relaxed."""
+    model = Avatar.load(avatar)
+    plays = motion and export_format(out) in (".glb", ".html")
+    export_avatar(model, out, motions={motion.stem: read_motion(model, motion)} if motion and plays else None)
+
+
+def _chosen_pose(avatar: Avatar, motions: Mapping[str, Motion], frame: int | None) -> tuple[Pose, float]:
+    """And how many seconds into the first motion it lies."""
+    if not motions:
+        return avatar.pose(), 0.0
+    name, motion = next(iter(motions.items()))
+    first, last = int(motion.frames[0]), int(motion.frames[-1])
+    if frame is not None and not first <= frame <= last:
+        raise SplatarError(f"The motion {name!r} has frames {first} to {last}, so there is no frame {frame}.")
+    seconds = 0.0 if frame is None else (frame - first) / motion.fps
+    return poses_at(motion, torch.tensor([seconds], dtype=torch.float64))[0], seconds

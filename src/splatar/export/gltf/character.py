@@ -1,0 +1,77 @@
+"""The skinned character: its joints, its mesh and its animations."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import roma
+import torch
+from torch import Tensor
+
+from splatar.avatar.model import Avatar
+from splatar.export.gltf.document import Document
+from splatar.export.gltf.surface import add_primitive
+from splatar.export.skeleton import bone_names, bone_offsets, inverse_binds, local_rotations
+from splatar.formats.motion import Motion, Pose
+
+
+def encode_character(
+    avatar: Avatar, pose: Pose, shapes: Mapping[str, float], motions: Mapping[str, Motion], name: str, texture_size: int
+) -> bytes:
+    """Standing in `pose` while no animation plays. Node i is bone i."""
+    body, document = avatar.body, Document()
+    offsets, parents = bone_offsets(body), body.rig.parents
+    offsets[0] = pose.translation
+    for bone, (bone_name, quat) in enumerate(zip(bone_names(body.rig), _quats(avatar, pose[None])[0], strict=True)):
+        node = {"name": bone_name, "translation": offsets[bone].tolist(), "rotation": quat.tolist()}
+        children = (parents == bone).nonzero()[:, 0].tolist()
+        document.add("nodes", node | ({"children": children} if children else {}))
+
+    # Editors show the bind pose too, so it also stands on the floor.
+    lift = torch.tensor([0, -float(body.template[:, 1].min()), 0])
+    binds = torch.eye(4).repeat(len(parents), 1, 1)
+    binds[:, :3] = inverse_binds(body)
+    binds[:, :3, 3] -= binds[:, :3, :3] @ lift
+    matrices = document.accessor(binds.mT.numpy())
+    skin = {"name": name, "joints": list(range(len(parents))), "skeleton": 0, "inverseBindMatrices": matrices}
+
+    mesh = {
+        "name": name,
+        "primitives": [add_primitive(document, avatar, lift, texture_size)],
+        "weights": _morph_weights(avatar, pose[None], shapes)[0].tolist(),
+        "extras": {"targetNames": [*body.rig.expression_names, *avatar.blend_shapes]},
+    }
+    placed = {"name": f"{name} mesh", "mesh": document.add("meshes", mesh), "skin": document.add("skins", skin)}
+    mesh_node = document.add("nodes", placed)
+    for motion_name, motion in motions.items():
+        _add_animation(document, avatar, motion, motion_name, shapes, mesh_node)
+    return document.encode([document.add("nodes", {"name": name, "children": [0]}), mesh_node])
+
+
+def _add_animation(
+    document: Document, avatar: Avatar, motion: Motion, name: str, shapes: Mapping[str, float], mesh_node: int
+) -> None:
+    poses = motion.poses
+    tracks = [(bone, "rotation", quats) for bone, quats in enumerate(_quats(avatar, poses).unbind(1))]
+    tracks += [
+        (0, "translation", poses.translation),
+        (mesh_node, "weights", _morph_weights(avatar, poses, shapes).flatten()),
+    ]
+    seconds = ((motion.frames - motion.frames[0]) / motion.fps).numpy().astype(np.float32)
+    times = document.accessor(seconds, bounds=True)
+    samplers = [{"input": times, "output": document.accessor(values.numpy())} for _, _, values in tracks]
+    channels = [{"sampler": i, "target": {"node": node, "path": path}} for i, (node, path, _) in enumerate(tracks)]
+    document.add("animations", {"name": name, "samplers": samplers, "channels": channels})
+
+
+def _quats(avatar: Avatar, poses: Pose) -> Tensor:
+    """(T, B, 4) xyzw, each on the side of the one before: some readers blend them component by component."""
+    quats = roma.rotmat_to_unitquat(local_rotations(avatar.body, poses))
+    flips = torch.where((quats[1:] * quats[:-1]).sum(-1, keepdim=True) < 0, -1, 1)
+    quats[1:] *= flips.cumprod(0)
+    return quats.clamp(-1, 1)
+
+
+def _morph_weights(avatar: Avatar, poses: Pose, shapes: Mapping[str, float]) -> Tensor:
+    """(T, E + S)."""
+    fixed = torch.tensor([float(shapes.get(name, 0)) for name in avatar.blend_shapes])
+    return torch.cat([avatar.body.rig.expression_weights(poses), fixed.expand(len(poses), -1)], 1)

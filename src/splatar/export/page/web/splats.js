@@ -1,0 +1,76 @@
+// The splats' own numbers, and their order from back to front.
+
+const BUCKETS = 1 << 16; // over the depth of the body alone, so each is under 0.04 mm deep
+
+export const SPLAT_FLOATS = 20;
+
+export class Splats {
+  constructor(data, { NEAR, BACK_FACE }) {
+    this.count = data.opacities.length;
+    this.near = NEAR;
+    this.backFace = BACK_FACE;
+    this.corners = data.corners;
+    this.barycentric = data.barycentric;
+    this.offsets = data.offsets.map((offset, i) => offset * 2 ** data.logSizes[Math.floor(i / 3)]);
+    this.order = new Uint32Array(this.count);
+    this.shown = new Uint32Array(this.count);
+    this.depths = new Float32Array(this.count);
+    this.buckets = new Uint16Array(this.count);
+    this.starts = new Uint32Array(BUCKETS + 1);
+    this.records = this.#records(data);
+  }
+
+  /** Five vec4 for each splat, as project.glsl reads them. */
+  #records({ corners, barycentric, logSizes, diagonals, shears, colors, opacities }) {
+    const records = new Float32Array(SPLAT_FLOATS * this.count);
+    for (let splat = 0, row = 0; splat < this.count; splat++, row += SPLAT_FLOATS) {
+      for (let k = 0, i = 3 * splat; k < 3; k++, i++) {
+        records[row + k] = corners[i];
+        records[row + 4 + k] = this.offsets[i];
+        records[row + 8 + k] = diagonals[i];
+        records[row + 12 + k] = shears[i];
+        records[row + 16 + k] = colors[i];
+      }
+      records[row + 3] = barycentric[2 * splat];
+      records[row + 7] = barycentric[2 * splat + 1];
+      records[row + 11] = 2 ** logSizes[splat];
+      records[row + 19] = opacities[splat];
+    }
+    return records;
+  }
+
+  /** The indices of the splats that face the camera, the furthest first. `rows` are the mesh's `depthRows`. */
+  sorted(rows) {
+    const { corners, barycentric, offsets, shown, depths, near, backFace } = this;
+    let count = 0, nearest = Infinity, furthest = 0;
+    for (let splat = 0, i = 0, total = this.count; splat < total; splat++, i += 3) {
+      const a = 5 * corners[i], b = 5 * corners[i + 1], c = 5 * corners[i + 2];
+      const v = barycentric[2 * splat], w = barycentric[2 * splat + 1], u = 1 - v - w;
+      if (u * rows[a + 4] + v * rows[b + 4] + w * rows[c + 4] <= backFace) continue;
+      const x = offsets[i], y = offsets[i + 1], z = offsets[i + 2];
+      const depth =
+        u * (rows[a] * x + rows[a + 1] * y + rows[a + 2] * z + rows[a + 3]) +
+        v * (rows[b] * x + rows[b + 1] * y + rows[b + 2] * z + rows[b + 3]) +
+        w * (rows[c] * x + rows[c + 1] * y + rows[c + 2] * z + rows[c + 3]);
+      if (!(depth >= near)) continue;
+      if (depth < nearest) nearest = depth;
+      if (depth > furthest) furthest = depth;
+      shown[count] = splat;
+      depths[count++] = depth;
+    }
+    return this.#countingSort(count, furthest, (BUCKETS - 2) / Math.max(furthest - nearest, 0.1));
+  }
+
+  #countingSort(count, furthest, perMetre) {
+    const { shown, depths, buckets, starts, order } = this;
+    starts.fill(0);
+    for (let i = 0; i < count; i++) {
+      const bucket = ((furthest - depths[i]) * perMetre + 0.5) | 0;
+      buckets[i] = bucket;
+      starts[bucket + 1]++;
+    }
+    for (let bucket = 1; bucket < BUCKETS; bucket++) starts[bucket] += starts[bucket - 1];
+    for (let i = 0; i < count; i++) order[starts[buckets[i]]++] = shown[i];
+    return order.subarray(0, count);
+  }
+}
