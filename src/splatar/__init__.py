@@ -7,11 +7,12 @@ if TYPE_CHECKING:
     from splatar import render
     from splatar.avatar.model import Avatar
     from splatar.errors import SplatarError
+    from splatar.export.files import export_avatar
     from splatar.formats.motion import Motion, Pose
     from splatar.geometry.cameras import Camera
     from splatar.scene.model import Scene
 
-__all__ = ["Avatar", "Camera", "Motion", "Pose", "Scene", "SplatarError", "render"]
+__all__ = ["Avatar", "Camera", "Motion", "Pose", "Scene", "SplatarError", "export_avatar", "render"]
 
 _HOMES = {
     "Avatar": "avatar.model",
@@ -20,6 +21,7 @@ _HOMES = {
     "Pose": "formats.motion",
     "Scene": "scene.model",
     "SplatarError": "errors",
+    "export_avatar": "export.files",
 }
 
 

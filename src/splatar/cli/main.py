@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
+from splatar.cli.export import export, view
 from splatar.cli.messages import plain_errors
 from splatar.cli.options import Config, Cores, Out, Overrides, Preset
 from splatar.cli.pipeline.stages import STAGES
@@ -98,6 +99,8 @@ def demo_video(cores: Annotated[int, Option()], skirt: bool = False, moving: boo
     cache_video(cores, skirt=skirt, moving=moving)
 
 
+app.command()(export)
+app.command()(view)
 for _stage in STAGES.values():
     app.command(_stage.name, help=_stage.summary)(stage_command(_stage))
 
