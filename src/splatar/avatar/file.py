@@ -9,6 +9,7 @@ from torch import Tensor
 
 from splatar.avatar.binding import Binding
 from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives
+from splatar.avatar.paper.conditioned import PoseNetworks
 from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
 from splatar.avatar.surface import SHADING_TERMS
 from splatar.body.model import BodyModel
@@ -47,19 +48,13 @@ class StoredAvatar:
     binding: Binding
     splats: StoredSplats
     shading: Tensor
-    correctives: Correctives
+    correctives: Correctives | None
     filmed: Tensor
     blend_shapes: dict[str, Tensor]
+    networks: PoseNetworks | None = None
 
     def save(self, path: Path) -> None:
-        body = replace(
-            self.body,
-            shape_basis=self.body.shape_basis[:0],
-            joint_shape_basis=self.body.joint_shape_basis[:0],
-            face_shapes=self.body.face_shapes[:0],
-            expression_basis=self.body.expression_basis.half(),
-        )
-        save_record(replace(self, body=body), path, "avatar", AVATAR_VERSION)
+        save_record(replace(self, body=self.body.for_animation()), path, "avatar", AVATAR_VERSION)
 
     @staticmethod
     def load(path: Path) -> "StoredAvatar":
@@ -87,7 +82,7 @@ class StoredAvatar:
             (self.shading, (vertices, SHADING_TERMS)),
             (rest.rotations, (JOINT_COUNT, 3)),
         ]
-        parents = body.rig.parents
+        parents, correctives = body.rig.parents, self.correctives
         return bool(
             all(tensor.shape == shape and tensor.dtype == torch.float32 for tensor, shape in floats)
             and (corners.shape, corners.dtype) == ((count, 3), torch.int32)
@@ -95,9 +90,10 @@ class StoredAvatar:
             and (body.faces.shape[1:], body.faces.dtype) == ((3,), torch.int64)
             and all(
                 ((indices >= 0) & (indices < vertices)).all()
-                for indices in (corners, body.faces, self.correctives.entries[0])
+                for indices in (corners, body.faces, *([correctives.entries[0]] if correctives else []))
             )
             and ((parents >= -1) & (parents < torch.arange(bones))).all()
             and body.posed(body.template, body.joints, rest).shape == (vertices, 3)
-            and self.correctives.at(rest).shape == (vertices, sum(CORRECTIVE_CHANNELS))
+            and (not correctives or correctives.at(rest).shape == (vertices, sum(CORRECTIVE_CHANNELS)))
+            and (not self.networks or self.networks.fits(vertices, count))
         )

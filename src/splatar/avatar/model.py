@@ -1,7 +1,7 @@
 """The avatar: pose it, frame it, draw it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,11 +11,14 @@ from torch import Tensor
 from splatar.avatar.binding import Binding, PlacedSplats
 from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives
 from splatar.avatar.file import StoredAvatar, StoredSplats
+from splatar.avatar.paper.conditioned import PoseNetworks
 from splatar.avatar.surface import SurfaceFrames
+from splatar.body.expressions import convert
 from splatar.body.model import BodyModel
 from splatar.errors import SplatarError
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
+from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import Camera, intrinsics, look_at
 
 _PORTRAIT_LENS = 2.5  # the focal length, in image sides
@@ -29,9 +32,10 @@ class Avatar:
     binding: Binding
     rows: Tensor  # (N, 16) in the bind pose; see `avatar.rows`
     shading: Tensor  # (V, 4) log brightness for each of the surface's shading terms
-    correctives: Correctives
+    correctives: Correctives | None  # the direct field's pose conditioning
     filmed: Tensor  # (V,) whether the video showed the vertex
     blend_shapes: dict[str, Tensor] = field(default_factory=dict)  # name to (V, 3) bind-pose metres
+    networks: PoseNetworks | None = None  # the paper field's pose conditioning
 
     def pose(
         self,
@@ -42,21 +46,27 @@ class Avatar:
         pose = self.body.rig.at_rest()
         pose.translation[1] = -self.posed_mesh(pose)[:, 1].min()
         for name, rotation in (rotations or {}).items():
-            pose.rotations[_position(name, tuple(JOINT), "joint")] = torch.tensor(rotation)
-        for name, weight in (expression or {}).items():
-            pose.expression[_position(name, self.body.rig.expression_names, "expression")] = weight
+            pose.rotations[_position(name, tuple(JOINT), "joint")] = pose.rotations.new_tensor(rotation)
+        if not expression:
+            return pose
+        rig, weights = self.body.rig, pose.expression.new_tensor([*expression.values()])
+        pose, unknown = convert(replace(pose, expression=weights), tuple(expression), rig)
+        if unknown:
+            raise _lacking(unknown[0], rig.expression_names, "expression")
         return pose
 
     def camera(self, pose: Pose, width: int = 1024, height: int = 1024, vertices: Tensor | None = None) -> Camera:
         """A camera on the +z side that frames the (V,) `vertices`, by default the filmed ones, in one pose or many."""
-        points = self.posed_mesh(pose)[..., self.filmed if vertices is None else vertices, :].reshape(-1, 3)
+        points = self.posed_mesh(pose)[..., self.filmed if vertices is None else vertices, :].reshape(-1, 3).cpu()
         centre = (points.amin(0) + points.amax(0)) / 2
         focal, points = _PORTRAIT_LENS * max(width, height), points - centre
         distance = (
             1.12 * focal * (points[:, :2].abs() / torch.tensor([width, height]) * 2).amax(1) + points[:, 2]
         ).max()
         eye = centre + distance * torch.tensor([0, 0, 1])
-        return Camera(look_at(eye, centre), intrinsics(focal, width, height), width, height)
+        return to_device(
+            Camera(look_at(eye, centre), intrinsics(focal, width, height), width, height), self.rows.device
+        )
 
     def render(self, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None) -> tuple[Tensor, Tensor]:
         """The (H, W, 3) image over black and its (H, W) alpha. `shapes` weighs the named blend shapes."""
@@ -65,40 +75,46 @@ class Avatar:
     def splats(
         self, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None
     ) -> tuple[PlacedSplats, Tensor]:
-        """The splats that face the camera, and their (M,) indices."""
+        """The splats that the camera may see, and their (M,) indices."""
+        if self.networks:
+            return self.all_splats(pose, shapes), torch.arange(len(self.rows), device=self.rows.device)
         carriers = self._carriers(pose, camera, self.shading, shapes)
         chosen = self.binding.facing_camera(carriers)
         return self.binding.place(carriers, self.rows.index_select(0, chosen), chosen), chosen
 
     def all_splats(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> PlacedSplats:
         """All N splats, each in the colour that it has when seen head-on."""
-        anywhere = Camera(torch.eye(4), torch.eye(3), 1, 1)
+        if self.networks:
+            return self.networks.place(self.body, self._template(shapes), self.binding, self.rows, pose)
+        device = self.rows.device
+        anywhere = Camera(torch.eye(4, device=device), torch.eye(3, device=device), 1, 1)
         carriers = self._carriers(pose, anywhere, torch.zeros_like(self.shading), shapes)
-        return self.binding.place(carriers, self.rows, torch.arange(len(self.rows)))
+        return self.binding.place(carriers, self.rows, torch.arange(len(self.rows), device=device))
 
     def without_pose_conditioning(self) -> "Avatar":
         """The same avatar, less the folds and shadows that it learnt for each pose. It draws faster."""
-        return replace(self, correctives=replace(self.correctives, values=torch.zeros_like(self.correctives.values)))
+        return replace(self, correctives=None, networks=None)
+
+    def to(self, device: torch.device | str) -> "Avatar":
+        """Poses and cameras must be on the avatar's device."""
+        return to_device(self, device)
 
     def posed_mesh(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> Tensor:
-        """(..., V, 3) world metres, without the correctives."""
+        """(..., V, 3) world metres, without pose conditioning."""
         return self.body.posed(self._template(shapes), self.body.joints, pose)
 
     def save(self, path: Path | str) -> None:
-        splats = StoredSplats.of(self.rows)
-        StoredAvatar(
-            self.body, self.binding, splats, self.shading, self.correctives, self.filmed, self.blend_shapes
-        ).save(Path(path))
+        parts = {part.name: to_device(getattr(self, part.name), "cpu") for part in fields(self)}
+        StoredAvatar(splats=StoredSplats.of(parts.pop("rows")), **parts).save(Path(path))
 
     @staticmethod
     def load(path: Path | str) -> "Avatar":
-        file = StoredAvatar.load(Path(path))
-        return Avatar(
-            file.body, file.binding, file.splats.rows(), file.shading, file.correctives, file.filmed, file.blend_shapes
-        )
+        parts = dict(vars(StoredAvatar.load(Path(path))))
+        return Avatar(rows=parts.pop("splats").rows(), **parts)
 
     def _carriers(self, pose: Pose, camera: Camera, shading: Tensor, shapes: Mapping[str, float] | None) -> Tensor:
-        offsets, light = self.correctives.at(pose).split(CORRECTIVE_CHANNELS, 1)
+        corrections = self.correctives.at(pose) if self.correctives else shading.new_zeros(1, sum(CORRECTIVE_CHANNELS))
+        offsets, light = corrections.split(CORRECTIVE_CHANNELS, 1)
         posed = self.body.posed(self._template(shapes) + offsets, self.body.joints, pose)
         return self._frames.carriers(posed, camera, shading, light)
 
@@ -116,5 +132,9 @@ class Avatar:
 
 def _position(name: str, names: tuple[str, ...], kind: str) -> int:
     if name not in names:
-        raise SplatarError(f"This avatar has no {kind} {name!r}; it has {', '.join(names) or 'none'}.")
+        raise _lacking(name, names, kind)
     return names.index(name)
+
+
+def _lacking(name: str, names: tuple[str, ...], kind: str) -> SplatarError:
+    return SplatarError(f"This avatar has no {kind} {name!r}; it has {', '.join(names) or 'none'}.")

@@ -16,6 +16,8 @@ class FieldSettings(Section):
     """For the `paper` field: how often every triangle is split in four. It ignores the `avatar` section."""
     pose_conditioning: bool = True
     """Whether offsets and colours may depend on the pose."""
+    joint_offsets: bool = True
+    """Whether training goes on moving the joints within the body."""
 
 
 class LossSettings(Section):

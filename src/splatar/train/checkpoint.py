@@ -26,7 +26,6 @@ class Progress:
     poses: Pose
     # What it has learnt since; empty at its start.
     state: dict[str, Tensor] = field(default_factory=dict)
-    adam: dict[str, Tensor] = field(default_factory=dict)
 
     def resumed(self, path: Path) -> "Progress":
         """The progress saved at `path`, unless that is missing, damaged or another run's."""
@@ -37,18 +36,11 @@ class Progress:
         return saved if saved.key == self.key else self
 
     def save(self, trainer: Trainer, step: int, path: Path) -> None:
-        states = trainer.adam.state_dict()["state"]
-        adam = {f"{index}.{name}": value for index, state in states.items() for name, value in state.items()}
-        save_record(replace(self, step=step, state=trainer.state_dict(), adam=adam), path, "checkpoint", _VERSION)
+        save_record(replace(self, step=step, state=trainer.state_dict()), path, "checkpoint", _VERSION)
 
     def restore(self, trainer: Trainer) -> None:
         if self.state:
             trainer.load_state_dict(self.state)
-            states: dict[int, dict[str, Tensor]] = {}
-            for entry, value in self.adam.items():
-                index, name = entry.split(".")
-                states.setdefault(int(index), {})[name] = value
-            trainer.adam.load_state_dict(trainer.adam.state_dict() | {"state": states})
 
 
 def run_key(inputs: Iterable[Path], settings: str) -> str:

@@ -1,6 +1,5 @@
 """Training from start to finish, through its phases and past any interruption."""
 
-import math
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -13,37 +12,47 @@ from splatar.avatar.model import Avatar
 from splatar.body.model import BodyModel
 from splatar.errors import SplatarError
 from splatar.formats.motion import Pose
+from splatar.formats.tensors import to_device
 from splatar.train.checkpoint import Progress
-from splatar.train.trainer import Course, Trainer, plan_phases
+from splatar.train.trainer import Course, Phase, Trainer
 
 CHECKPOINT_SECONDS = 20
+_CHECK_STEPS = 100  # reading a loss waits for the GPU
 
 
 def run_training(
-    course: Course, body: BodyModel, poses: Pose, key: str, checkpoint: Path
+    course: Course, phases: list[Phase], body: BodyModel, poses: Pose, key: str, checkpoint: Path
 ) -> tuple[Avatar, Pose, Tensor]:
-    """The avatar, the aligned poses, and each step's loss."""
+    """The avatar, the aligned poses, and each step's loss, all on the CPU."""
     steps = course.train.steps
     progress = Progress(key, 0, torch.zeros(steps), body.template, body.joints, poses).resumed(checkpoint)
     saved = time.monotonic()
     with tqdm(initial=progress.step, total=steps, desc="Training", unit="step", smoothing=0.002) as bar:
-        for phase in plan_phases(course.train):
+        for phase in phases:
             if progress.step >= phase.steps.stop:
                 continue
             start = replace(body, template=progress.template, joints=progress.joints)
             trainer = Trainer(course, phase, start, progress.poses)
             progress.restore(trainer)
+            losses = progress.losses.to(course.device)
             for step in range(progress.step, phase.steps.stop):
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                    progress.save(trainer, step, checkpoint)
+                    replace(progress, losses=_checked(losses)).save(trainer, step, checkpoint)
                     saved = time.monotonic()
-                progress.losses[step] = loss = trainer.step(step)
-                if not math.isfinite(loss):
-                    raise SplatarError(f"Training broke down at step {step}, where its loss was no longer a number.")
+                losses[step] = trainer.step(step)
+                if step % _CHECK_STEPS == 0:
+                    _checked(losses)
                 bar.update()
-            avatar = trainer.avatar()
+            avatar, poses = to_device((trainer.avatar(), trainer.poses), "cpu")
             progress = Progress(
-                key, phase.steps.stop, progress.losses, avatar.body.template, avatar.body.joints, trainer.poses
+                key, phase.steps.stop, _checked(losses), avatar.body.template, avatar.body.joints, poses
             )
             del trainer  # before the next phase takes its memory
     return avatar, progress.poses, progress.losses
+
+
+def _checked(losses: Tensor) -> Tensor:
+    losses = losses.cpu()
+    if len(broken := (~losses.isfinite()).nonzero()):
+        raise SplatarError(f"Training broke down at step {int(broken[0])}, where its loss was no longer a number.")
+    return losses

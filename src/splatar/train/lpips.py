@@ -16,7 +16,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from splatar.errors import SplatarError
-from splatar.settings.paper import VGG_WEIGHTS
+from splatar.formats.hub import hub_file
+from splatar.settings.paper import VGG_WEIGHTS, LossSettings
+from splatar.train.parts import Addon, Drawing, Pull, Turn
 
 Backbone = Literal["vgg", "alex"]
 
@@ -40,10 +42,13 @@ class Lpips(nn.Module):
 
     def forward(self, image: Tensor, photo: Tensor) -> Tensor:
         """The distance between two (H, W, 3) pictures, from 0 to 1. Differentiable in both."""
-        stages = zip(self._unit_features(image), self._unit_features(photo), self.heads, strict=True)
+        return self.distance(self.unit_features(image), self.unit_features(photo))
+
+    def distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
+        stages = zip(first, second, self.heads, strict=True)
         return torch.stack([F.conv2d((ours - theirs).square(), head).mean() for ours, theirs, head in stages]).sum()
 
-    def _unit_features(self, picture: Tensor) -> list[Tensor]:
+    def unit_features(self, picture: Tensor) -> list[Tensor]:
         values = ((picture - picture.new_tensor(_MEAN)) / picture.new_tensor(_DEVIATION)).permute(2, 0, 1)[None]
         if min(picture.shape[:2]) < _SMALLEST:
             values = F.pad(values, (0, max(_SMALLEST - picture.shape[1], 0), 0, max(_SMALLEST - len(picture), 0)))
@@ -53,6 +58,27 @@ class Lpips(nn.Module):
             if index in self.taps:
                 taken.append(values * (values.square().sum(1, keepdim=True) + 1e-8).rsqrt())
         return taken
+
+
+class LpipsLoss(Addon):
+    """Between each render and the photo, both over the step's background."""
+
+    def __init__(self, weight: float, network: Lpips) -> None:
+        super().__init__()
+        # Its methods alone, so that the frozen weights stay out of checkpoints.
+        self.weight, self.features, self.distance = weight, network.unit_features, network.distance
+
+    def losses(self, turn: Turn, drawing: Drawing) -> list[Pull]:
+        pixels = turn.target.completed_by(*drawing.renders[-1]) / 255
+        photo = self.features(pixels[..., :3] + (1 - pixels[..., 3:]) * turn.background)
+        pictures = (image + (1 - alpha[..., None]) * turn.background for image, alpha in drawing.renders)
+        weight = self.weight * len(pixels) * pixels.shape[1]
+        return [(weight * self.distance(self.features(picture), photo), None) for picture in pictures]
+
+
+def fetch_weights(loss: LossSettings) -> None:
+    """Before training, on a machine that has a network."""
+    _weights_file(loss.lpips_weights)
 
 
 def _vgg() -> tuple[nn.Sequential, tuple[int, ...]]:
@@ -96,13 +122,4 @@ def _weights_file(weights: str) -> Path:
         return path
     if path.is_absolute() or path.suffix.lower() in (".pth", ".pt", ".safetensors"):
         raise SplatarError(f"There is no file {path.absolute()} with the weights for LPIPS.")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(weights, "model.safetensors"), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(weights, "model.safetensors"))
-    except (OSError, ValueError) as error:
-        raise SplatarError(
-            f"The weights for LPIPS, {weights}, could not be downloaded from Hugging Face; name a file instead."
-        ) from error
+    return hub_file(weights, "model.safetensors", "name a file with the weights for LPIPS instead")

@@ -8,6 +8,7 @@ import torch
 
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
+from splatar.devices import choose_device, memory_advice
 from splatar.errors import SplatarError
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
@@ -19,15 +20,19 @@ from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion
 from splatar.geometry.cameras import CameraPath
 from splatar.perceive.selection import choose_training_views
+from splatar.settings.paper import FieldSettings, LossSettings
 from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.checkpoint import run_key
+from splatar.train.choices import as_chosen
 from splatar.train.history import TrainingHistory
 from splatar.train.loop import run_training
 from splatar.train.sightings import stillness
 from splatar.train.targets import Target
 from splatar.train.trainer import Course
 
+_FIELD, _LOSS = FieldSettings(), LossSettings()
 _CURVE_POINTS = 100
+_SIZE_SETTING = {"direct": "avatar.max_splats", "paper": "field.subdivisions"}
 _FACE_FIRMNESS = 4  # or an expression that the video holds throughout fades into the face's shape
 
 
@@ -44,20 +49,26 @@ def train_avatar(
     checkpoint: Path,
     avatar: AvatarSettings,
     train: TrainSettings,
+    field: FieldSettings = _FIELD,
+    loss: LossSettings = _LOSS,
+    device: str = "cpu",
 ) -> None:
     footage, cameras = Footage.load(frames, landmarks, masks), Cameras.load(fit / CAMERAS_FILE)
-    person, fitted = Identity.load(fit / IDENTITY_FILE).applied(BodyModel.load(body)), Motion.load(fit / MOTION_FILE)
+    model = BodyModel.load(body)
+    person, fitted = Identity.load(fit / IDENTITY_FILE).applied(model), Motion.load(fit / MOTION_FILE)
     path = CameraPath.of(cameras)
     views = sorted(choose_training_views(footage.capture, footage.observations, masks, train.max_frames))
     evidence = Evidence.gather(footage, path, views, outlines=False)
     freedom = shown_freedom(person, evidence, face=True)
     targets = [Target.cut_out(footage, view, path[view]) for view in views]
     still = stillness(person, fitted, path, footage.views(held_out=False), views)
-    course = Course(
-        evidence, targets, still, freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS), avatar, train
-    )
-    key = run_key([frames, landmarks, masks, fit, body], avatar.model_dump_json() + train.model_dump_json())
-    trained, aligned, losses = run_training(course, person, fitted.poses[views], key, checkpoint)
+    freedom = freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS)
+    course = Course(evidence, targets, still, freedom, avatar, train, device=choose_device(device))
+    settings = "".join(section.model_dump_json() for section in (avatar, train, field, loss))
+    key = run_key([frames, landmarks, masks, fit, body], settings)
+    with memory_advice(f"lower {_SIZE_SETTING[field.kind]}, train.max_frames or frames.max_side"):
+        course, phases = as_chosen(course, model, field, loss)
+        trained, aligned, losses = run_training(course, phases, person, fitted.poses[views], key, checkpoint)
     if not trained.filmed.any():
         raise SplatarError("No frame shows the person clearly enough to learn their colours.")
 

@@ -1,0 +1,1 @@
+"""ExAvatar's own field: triplanes and MLPs on a uniformly subdivided mesh."""
