@@ -5,6 +5,7 @@ rule train:
         landmarks=WORK / "landmarks",
         masks=WORK / "masks",
         fit=WORK / "fit",
+        weights=download("train", "splatar.train.lpips.fetch_weights", when=lambda s: s.loss.lpips > 0),
         recipe=recipe("train"),
     output:
         avatar=update(SUBJECT / "avatar.safetensors"),
@@ -19,12 +20,14 @@ rule train:
         ENVIRONMENT
     threads: 16
     resources:
-        mem_mb=training_memory(),
-        runtime=240,
+        mem_mb=growing(training_memory),
+        runtime=growing(240),
+        gpu=gpu(),
     params:
         checkpoint=checkpoint_path,
     shell:
-        "splatar train --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
+        "take_gpu {resources.gpu};"
+        " splatar train --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
         " --fit={input.fit:q} --checkpoint={params.checkpoint:q} --out-avatar={output.avatar:q}"
         " --out-motion={output.motion:q} --out-cameras={output.cameras:q} --out-history={output.history:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

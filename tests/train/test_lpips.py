@@ -1,5 +1,7 @@
 """LPIPS agrees with torchmetrics' port of the authors' code, and never runs on weights that it was not given."""
 
+import hashlib
+
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -54,10 +56,22 @@ def test_missing_or_wrong_weights_are_refused(tmp_path):
     (tmp_path / "notes.pth").write_text("not weights")
     torch.save({"features.0.weight": torch.zeros(3)}, tmp_path / "other.pth")
     for weights, message in [
-        (None, "needs its weights"),
         (tmp_path / "absent.pth", "There is no file"),
         (tmp_path / "notes.pth", "does not hold the weights"),
         (tmp_path / "other.pth", "does not hold the weights"),
     ]:
         with pytest.raises(SplatarError, match=message):
-            Lpips("alex", weights and str(weights))
+            Lpips("alex", weights)
+
+
+def test_a_download_is_used_only_if_its_digest_is_torchvisions(tmp_path, monkeypatch):
+    torch.save({f"features.{key}": value for key, value in stand_in_alexnet().state_dict().items()}, tmp_path / "a.pth")
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setattr("splatar.train.lpips._ALEXNET_URL", (tmp_path / "a.pth").as_uri())
+    with pytest.raises(SplatarError, match="Cannot download"):
+        Lpips("alex")
+    digest = hashlib.sha256((tmp_path / "a.pth").read_bytes()).hexdigest()[:8]
+    monkeypatch.setattr("splatar.train.lpips._ALEXNET_DIGEST", digest)
+    first = Lpips("alex")(*pictures())
+    (tmp_path / "a.pth").unlink()
+    assert Lpips("alex")(*pictures()) == first > 0

@@ -1,12 +1,11 @@
 """The settings that choose among ExAvatar's parts."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from splatar.settings.sections import Section
-
-VGG_WEIGHTS = "timm/vgg16.tv_in1k"
 
 
 class FieldSettings(Section):
@@ -27,5 +26,5 @@ class LossSettings(Section):
     """The weight of the face loss, which holds the face's mesh to its mean texture. The paper's is 0.8."""
     lpips: float = Field(0.0, ge=0, le=1000)
     """The weight of the LPIPS-VGG loss, which needs a download and, in practice, a GPU. The paper's is 0.2."""
-    lpips_weights: str = VGG_WEIGHTS
-    """VGG-16's ImageNet weights: a Hugging Face repository, or torchvision's file as `.pth` or `.safetensors`."""
+    lpips_weights: Path | None = None
+    """torchvision's ImageNet weights of VGG-16, as `.pth` or `.safetensors`, to use instead of the download."""

@@ -1,6 +1,6 @@
 """LPIPS (Zhang et al., 2018, version 0.1), as a loss and as a score.
 
-The backbone is torchvision's ImageNet network, from the Hugging Face hub or a file. The authors' linear heads come with
+The backbone is torchvision's ImageNet network, downloaded or from a file. The authors' linear heads come with
 torchmetrics.
 """
 
@@ -17,24 +17,24 @@ from torch import Tensor, nn
 
 from splatar.errors import SplatarError
 from splatar.formats.hub import hub_file
-from splatar.settings.paper import VGG_WEIGHTS, LossSettings
+from splatar.settings.paper import LossSettings
 from splatar.train.parts import Addon, Drawing, Pull, Turn
 
 Backbone = Literal["vgg", "alex"]
 
+_VGG_REPOSITORY = "timm/vgg16.tv_in1k"
+_ALEXNET_URL, _ALEXNET_DIGEST = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", "7be5be79"
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 _SMALLEST = 32  # pixels a side: less would leave the last stage nothing
 
 
 class Lpips(nn.Module):
-    def __init__(self, backbone: Backbone = "vgg", weights: str | None = None) -> None:
-        """`weights` names a file or a hub repository. Only VGG has a default."""
+    def __init__(self, backbone: Backbone = "vgg", weights: Path | str | None = None) -> None:
+        """Without a file of `weights`, they are downloaded once."""
         super().__init__()
-        if weights is None and backbone == "alex":
-            raise SplatarError("LPIPS-AlexNet needs its weights: name torchvision's alexnet-owt-7be5be79.pth.")
         with torch.device("meta"):
             self.features, self.taps = _vgg() if backbone == "vgg" else _alexnet()
-        _load_backbone(self, weights or VGG_WEIGHTS, backbone)
+        _load_backbone(self, _weights_file(backbone, weights), backbone)
         folder = distribution("torchmetrics").locate_file("torchmetrics/functional/image/lpips_models")
         heads = torch.load(Path(str(folder), f"{backbone}.pth"), map_location="cpu", weights_only=True)
         self.heads = nn.ParameterList(heads[f"lin{stage}.model.1.weight"] for stage in range(len(self.taps)))
@@ -78,7 +78,7 @@ class LpipsLoss(Addon):
 
 def fetch_weights(loss: LossSettings) -> None:
     """Before training, on a machine that has a network."""
-    _weights_file(loss.lpips_weights)
+    _weights_file("vgg", loss.lpips_weights)
 
 
 def _vgg() -> tuple[nn.Sequential, tuple[int, ...]]:
@@ -105,21 +105,29 @@ def _alexnet() -> tuple[nn.Sequential, tuple[int, ...]]:
     return layers, (1, 4, 7, 9, 11)
 
 
-def _load_backbone(network: Lpips, weights: str, backbone: Backbone) -> None:
-    path = _weights_file(weights)
+def _load_backbone(network: Lpips, path: Path, backbone: Backbone) -> None:
     try:
         safe = path.suffix.lower() == ".safetensors"
         state = load_file(path) if safe else torch.load(path, map_location="cpu", weights_only=True)
         network.load_state_dict({name: state[name].float() for name in network.state_dict()}, assign=True)
     except (SafetensorError, pickle.UnpicklingError, EOFError, OSError, LookupError, RuntimeError, TypeError) as error:
         name = "VGG-16" if backbone == "vgg" else "AlexNet"
-        raise SplatarError(f"{weights} does not hold the weights of torchvision's {name}.") from error
+        raise SplatarError(f"{path} does not hold the weights of torchvision's {name}.") from error
 
 
-def _weights_file(weights: str) -> Path:
-    path = Path(weights).expanduser()
-    if path.is_file():
-        return path
-    if path.is_absolute() or path.suffix.lower() in (".pth", ".pt", ".safetensors"):
-        raise SplatarError(f"There is no file {path.absolute()} with the weights for LPIPS.")
-    return hub_file(weights, "model.safetensors", "name a file with the weights for LPIPS instead")
+def _weights_file(backbone: Backbone, weights: Path | str | None) -> Path:
+    if weights:
+        if not Path(weights).is_file():
+            raise SplatarError(f"There is no file {weights} with the weights for LPIPS.")
+        return Path(weights)
+    remedy = "name a file with torchvision's weights in eval.lpips_file or loss.lpips_weights"
+    if backbone == "vgg":
+        return hub_file(_VGG_REPOSITORY, "model.safetensors", remedy)
+    path = Path(torch.hub.get_dir(), "checkpoints", _ALEXNET_URL.rpartition("/")[2])  # where torchvision keeps it
+    if not path.exists():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(_ALEXNET_URL, str(path), _ALEXNET_DIGEST)
+        except (OSError, RuntimeError) as error:
+            raise SplatarError(f"Cannot download {_ALEXNET_URL}; {remedy}.") from error
+    return path

@@ -129,7 +129,7 @@ STAGES = {
                 "out_history": "The training curves to write.",
                 "checkpoint": "Where to keep the state that a killed run resumes from.",
             },
-            sections=("avatar", "train"),
+            sections=("avatar", "field", "loss", "train", "device"),
             extras=("body",),
         ),
         Stage(

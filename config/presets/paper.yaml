@@ -1,0 +1,18 @@
+# ExAvatar as published, for a GPU. docs/paper.md lists what differs. Add `stack: paper` for its estimators and SMPL-X.
+frames:
+  max_side: 4096
+field:
+  kind: paper
+  subdivisions: 2
+loss:
+  face: 0.8
+  lpips: 0.2
+train:
+  # 30 seconds at 5 frames a second, 75 steps for each. The paper's NeuMan figures took 500 for each.
+  max_frames: 150
+  steps: 11250
+eval:
+  fitting: descent
+  steps: 400
+  mask_steps: 0
+  lpips: alex
