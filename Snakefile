@@ -12,6 +12,9 @@ if not find_spec("splatar"):
 min_version("9.27")
 
 
+report: "workflow/report/workflow.rst"
+
+
 include: "rules/common.smk"
 
 
@@ -24,4 +27,4 @@ for path in sorted(Path(workflow.basedir, "rules").glob("*.smk")):
 rule all:
     default_target: True
     input:
-        every_output(),
+        every_output,

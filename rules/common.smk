@@ -7,16 +7,22 @@ from snakemake.settings.types import DeploymentMethod
 
 from splatar.cli.messages import plain_errors
 from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
+from splatar.cli.pipeline.failures import FailureWitness
 from splatar.cli.pipeline.gpus import local_gpus
 from splatar.cli.pipeline.plan import Plan
 from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.stages import STAGES
+from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
+from splatar.cli.pipeline.summary import summarise, summary_stamp
 from splatar.settings.home import PACKAGE
 from splatar.settings.layers import as_layer
 
 with plain_errors():
     PLAN = Plan.for_snakefile(config)
     PLAN.link_folders()
+    if workflow.is_main_process:
+        PLAN.check()
+        logger.addFilter(FailureWitness(PLAN.results))
 
 if not PLAN.subjects:
     logger.warning("There is no video in data/<subject>/ yet; see data/README.md.")
@@ -72,7 +78,7 @@ def also_make(function):
 def stages_of(subject):
     settings, until, stages = PLAN.settings(subject), PLAN.subjects[subject].until, list(STAGES)
     stages = stages[: stages.index(until) + 1] if until else stages
-    return [stage for stage in stages if hasattr(rules, stage) and CONDITIONS.get(stage, bool)(settings)]
+    return [stage for stage in stages if workflow.is_rule(stage) and CONDITIONS.get(stage, bool)(settings)]
 
 
 def if_run(stage, path):
@@ -91,7 +97,7 @@ def option(name):
 
 
 def for_subjects(path, **wildcards):
-    return expand(str(path), subject=[key for key, s in PLAN.subjects.items() if not s.until], **wildcards)
+    return expand(str(path), subject=PLAN.avatars(), **wildcards)
 
 
 def add_variant(name, changes):
@@ -137,17 +143,22 @@ def gpu(when=bool):
 
     def count(wildcards):
         settings = settings_of(wildcards)
-        return int(when(settings) and (settings.device == "cuda" or (settings.device == "auto" and bool(GPUS))))
+        offered = bool(GPUS) or workflow.non_local_exec  # A cluster without GPUs is for `device: cpu` to declare.
+        return int(when(settings) and (settings.device == "cuda" or (settings.device == "auto" and offered)))
 
     return count
 
 
 def subject_video(wildcards):
-    return PLAN.subjects[wildcards.subject].video
+    return PLAN.subjects[wildcards.subject].source
 
 
 def subject_name(wildcards):
     return PLAN.subjects[wildcards.subject].name
+
+
+def subject_label(wildcards):
+    return {"subject": subject_name(wildcards)}
 
 
 def training_memory(settings=None):
@@ -168,9 +179,9 @@ def earlier_benchmarks(wildcards):
     return expand(str(BENCHMARKS / "{stage}.tsv"), subject=wildcards.subject, stage=stages)
 
 
-def every_output():
+def every_output(wildcards):
     """Snakemake remakes a missing file only if something asks for it, even though older results stand after it."""
-    wanted = []
+    wanted = list(rules.summary.output) if PLAN.has_summary() else []
     for subject in PLAN.subjects:
         for stage in stages_of(subject):
             wanted += [str(path).format(subject=subject) for path in getattr(rules, stage).output]
@@ -179,6 +190,13 @@ def every_output():
             paths = [path for function in EXTRA_OUTPUTS for path in function(PLAN.settings(subject))]
             wanted += [str(PLAN.results / subject / path) for path in paths]
     return wanted
+
+
+def summarise_the_rest():
+    """A failed subject keeps the table's rule from running, but must not cost the others their table."""
+    waiting = list(workflow.dag.needrun_jobs())
+    if PLAN.failures() and any(job.name == "summary" for job in waiting):
+        summarise(PLAN, unfinished={job.wildcards.subject for job in waiting if job.name == "evaluate"})
 
 
 def show_outcome():
@@ -192,6 +210,8 @@ def show_outcome():
 onstart:
     with plain_errors():
         PLAN.start()
+    if GPUS and workflow.local_exec and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", len(GPUS))
 
 
 onsuccess:
@@ -199,4 +219,5 @@ onsuccess:
 
 
 onerror:
+    summarise_the_rest()
     show_outcome()

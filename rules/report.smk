@@ -11,7 +11,12 @@ rule report:
         benchmark=earlier_benchmarks,
         recipe=recipe("report"),
     output:
-        out=SUBJECT / "report.html",
+        out=report(
+            SUBJECT / "report.html",
+            caption="../workflow/report/subject.rst",
+            category="Subjects",
+            labels=subject_label,
+        ),
     log:
         LOGS / "report.log",
     benchmark:

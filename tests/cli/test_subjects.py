@@ -37,7 +37,7 @@ def test_names(find, inputs, names):
     ("inputs", "sentence"),
     [
         (["missing.mp4"], "There is no file or folder"),
-        (["data/empty"], "There is no video in"),
+        (["data/empty"], "There is no video, "),
         (["data/a/take.MOV", "data/b/take.mp4"], "would both be called 'take'"),
     ],
 )
@@ -48,7 +48,7 @@ def test_refusals(find, inputs, sentence):
 
 def test_results_never_land_among_the_inputs(find):
     with pytest.raises(SplatarError, match="where its results would go"):
-        Plan(find("data/a"), {}, Path("data"))
+        Plan(find("data/a"), {}, Path("data")).check()
 
 
 def test_an_avatar_gives_way_only_to_its_own_input(find):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -67,10 +68,12 @@ def built(tmp_path_factory):
         shutil.copytree(workflow_home() / folder, checkout.root / folder, symlinks=True, ignore=ignore)
     shutil.copy(Path(__file__).with_name("quick_stage.py"), checkout.root / "src")
     (checkout.package / "body" / "anny" / "__init__.py").write_text(QUICK_BAKE)
+    sources = defaultdict(lambda: "import quick_stage\n")
     for name, stage in STAGES.items():
         if name != "body":
-            source = f"import quick_stage\ndef {stage.function}(**arguments): quick_stage.run({name!r}, arguments)\n"
-            (checkout.root / "src" / f"{stage.module.replace('.', '/')}.py").write_text(source)
+            sources[stage.module] += f"def {stage.function}(**arguments): quick_stage.run({name!r}, arguments)\n"
+    for module, source in sources.items():
+        (checkout.root / "src" / f"{module.replace('.', '/')}.py").write_text(source)
     checkout.add_video("data/alice/take.MP4")
     checkout.call("snakemake", "--cores", "2")
     return checkout

@@ -12,15 +12,22 @@ from splatar.cli.pipeline.stages import STAGES
 from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_file, atomic_folder
 
+SCORES = {"description": "", "mean": {"psnr": 30}, "frames": {}}
+CONTENTS = {  # what the batch's table reads
+    "frames": {"fps": 1, "frame_count": 1, "width": 1, "height": 1, "views": []},
+    "evaluate": {"protocols": {"strict": SCORES}},
+}
+
 
 def run(name, arguments):
     stage = STAGES[name]
     for text in (f"\r{name} progress 1/2", f"\r{name} progress 2/2", "\n"):  # as tqdm writes
         sys.stderr.write(text)
     warnings.warn("a library's warning", stacklevel=1)
-    if name == "frames" and arguments["video"].read_text() == "nobody":
+    if name == "frames" and arguments["video"].is_file() and arguments["video"].read_text() == "nobody":
         raise SplatarError("No person was found in the video.")
     record = {key: str(value) for key, value in arguments.items()} | {"omp": os.environ["OMP_NUM_THREADS"]}
+    record |= {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES")} | CONTENTS.get(name, {})
     with ExitStack() as stack:
         for output in set(stage.outputs) - {"checkpoint"}:
             partial = stack.enter_context((atomic_folder if stage.marker else atomic_file)(arguments[output]))

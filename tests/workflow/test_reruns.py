@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from splatar.cli.pipeline.stages import STAGES
 from splatar.settings.load import gather, resolve
 
+TO_FIT = ["frames", "landmarks", "cameras", "masks", "body", "fit"]
 FROM_TRAIN = ["train", "evaluate", "turntable", "report"]
 
 
@@ -16,13 +16,13 @@ def test_snakemake_builds_what_is_in_data(built):
     alice = built.results / "alice"
     for name in ("avatar.safetensors", "motion.npz", "cameras.json", "turntable.mp4", "eval/metrics.json"):
         assert (alice / name).is_file()
-    for stage in STAGES:
+    for stage in TO_FIT + FROM_TRAIN:
         assert (alice / "logs" / f"{stage}.log").is_file()
         assert (alice / "benchmarks" / f"{stage}.tsv").is_file()
     report = json.loads((alice / "report.html").read_text())
     assert report["name"] == "alice"
     assert report["body"].startswith(str(built.root / "cache"))
-    assert all(f"benchmarks/{stage}.tsv" in report["benchmarks"] for stage in STAGES if stage != "report")
+    assert all(f"benchmarks/{stage}.tsv" in report["benchmarks"] for stage in TO_FIT + FROM_TRAIN if stage != "report")
     assert [path.name for path in (built.root / "data" / "alice").iterdir()] == ["take.MP4"]
 
 
@@ -36,7 +36,7 @@ def test_a_second_run_does_nothing_by_either_command_on_any_number_of_cores(buil
 @pytest.mark.parametrize(
     ("setting", "stages"),
     [
-        ("split.test_frames=[[1,2]]", [stage for stage in STAGES if stage != "body"]),
+        ("split.test_frames=[[1,2]]", [stage for stage in TO_FIT + FROM_TRAIN if stage != "body"]),
         ("subject.height=1.8", ["fit", *FROM_TRAIN]),
         ("eval.steps=7", ["evaluate", "report"]),
     ],
@@ -70,16 +70,14 @@ def test_a_video_is_known_by_its_content_not_its_date(checkout):
     assert checkout.stale() == {"alice": []}
     video.write_text("another take")
     os.utime(video, (1, 1))
-    (
-        checkout.results / "alice" / "work" / "video.json"
-    ).unlink()  # It names the checkout that this one was copied from.
+    (checkout.results / "alice" / "work" / "input.json").unlink()  # It names the checkout that was copied.
     assert checkout.stale()["alice"][:2] == ["frames", "landmarks"]
 
 
 def test_a_new_subject_leaves_the_others_alone_even_with_the_cache_gone(checkout):
     checkout.add_video("data/bob/take.mp4")
     shutil.rmtree(checkout.root / "cache")
-    assert checkout.stale() == {"alice": [], "bob": list(STAGES)}
+    assert checkout.stale() == {"alice": [], "bob": TO_FIT + FROM_TRAIN, "summary.csv": ["summary"]}
 
 
 def test_the_demo_is_filmed_once_and_built_with_the_preview_preset(checkout):

@@ -1,1 +1,1 @@
-"""Videos and their splits."""
+"""Videos, folders of images, datasets and their splits."""

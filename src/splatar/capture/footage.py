@@ -39,10 +39,13 @@ class Footage:
         return read_image(self.masks / self.capture.views[view].png_name)
 
     def scoring_mask(self, view: int) -> np.ndarray:
-        """Like `mask`, but the dataset's own if it has them."""
-        return read_image((supplied(self.frames, SCORING_MASKS) or self.masks) / self.capture.views[view].png_name)
+        """Like `mask`, but the dataset's own if it has one for this view."""
+        path = supplied(self.frames, f"{SCORING_MASKS}/{self.capture.views[view].png_name}")
+        return read_image(path) if path else self.mask(view)
 
     def depth(self, view: int) -> np.ndarray | None:
-        """(H, W) metres, 0 off the person, if the dataset supplies the depth of this held-out view."""
-        folder = supplied(self.frames, DEPTH)
-        return np.load((folder / self.capture.views[view].image).with_suffix(".npy")) if folder else None
+        """(H, W) metres, 0 off the person, if the dataset supplies the depth of this view."""
+        if not (path := supplied(self.frames, f"{DEPTH}/{Path(self.capture.views[view].image).stem}.npz")):
+            return None
+        with np.load(path) as file:
+            return file["metres"]

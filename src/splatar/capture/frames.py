@@ -1,15 +1,21 @@
-"""The frames stage: a video becomes a capture."""
+"""The frames stage: a video, or a folder of images, becomes a capture."""
 
 from pathlib import Path
 
 from tqdm import tqdm
 
+from splatar.capture.datasets.dataset import in_order
 from splatar.capture.decode import decode_frames
+from splatar.capture.ingest import ingest
+from splatar.capture.layouts import IMAGE_SUFFIXES, files_in, recognise, supplies, video_of
+from splatar.capture.pictures import read_mask, shrink
 from splatar.capture.probe import VideoInfo, damaged, probe_video
 from splatar.capture.splits import held_out_frames, spread
+from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_folder
-from splatar.formats.capture import CAPTURE_FILE, Capture, View
+from splatar.formats.capture import CAPTURE_FILE, Capture, View, scaled_size
 from splatar.formats.images import write_image
+from splatar.formats.supplied import MASKS, SUPPLIED_FOLDER
 from splatar.settings.sections import FrameSettings, SplitSettings
 
 
@@ -21,13 +27,10 @@ def _plan_capture(info: VideoInfo, frames: FrameSettings, split: SplitSettings) 
     held_out = set(held_out_frames(info.frame_count, split))
     # `spread` keeps the last frame, so a video that ends early cannot go unnoticed.
     tracked = spread([frame for frame in range(info.frame_count) if frame not in held_out], frames.max_count)
-    scale = min(1.0, frames.max_side / max(info.width, info.height))
     return Capture(
         fps=info.fps,
         frame_count=info.frame_count,
-        width=max(1, round(info.width * scale)),
-        height=max(1, round(info.height * scale)),
-        source_size=(info.width, info.height) if scale < 1 else None,
+        **scaled_size(info.width, info.height, frames.max_side),
         views=tuple(
             View(image=f"{frame:06d}.jpg", frame=frame, held_out=frame in held_out)
             for frame in sorted([*held_out, *tracked])
@@ -35,7 +38,18 @@ def _plan_capture(info: VideoInfo, frames: FrameSettings, split: SplitSettings) 
     )
 
 
-def _write_capture(video: Path, info: VideoInfo, capture: Capture, out: Path) -> None:
+def _write_masks(source: Path, capture: Capture, out: Path) -> None:
+    """Masks go by their order, since tools count frames from 0 or from 1."""
+    masks, size = in_order(files_in(source, IMAGE_SUFFIXES)), (capture.width, capture.height)
+    if len(masks) != capture.frame_count:
+        raise SplatarError(f"{source} holds {len(masks)} masks, but the video has {capture.frame_count} frames.")
+    out.mkdir(parents=True)
+    for view in capture.views:
+        path = masks[view.frame]
+        write_image(out / view.png_name, shrink(read_mask(path), path, capture.source_size or size, size))
+
+
+def _write_capture(video: Path, masks: Path | None, info: VideoInfo, capture: Capture, out: Path) -> None:
     images = decode_frames(video, info, [view.frame for view in capture.views], capture.width, capture.height)
     with atomic_folder(out) as folder:
         for view in tqdm(capture.views, desc="frames", unit="frame"):
@@ -44,16 +58,22 @@ def _write_capture(video: Path, info: VideoInfo, capture: Capture, out: Path) ->
             write_image(folder / view.image, image)
         if next(images, None) is not None:
             raise _MiscountError
+        if masks:
+            _write_masks(masks, capture, folder / SUPPLIED_FOLDER / MASKS)
         capture.save(folder / CAPTURE_FILE)
 
 
-def extract_frames(video: Path, out: Path, frames: FrameSettings, split: SplitSettings) -> None:
+def extract_frames(video: Path, out: Path, frames: FrameSettings, split: SplitSettings, threads: int = 1) -> None:
     """Write every held-out frame, at most `frames.max_count` evenly spaced others, and `capture.json`."""
+    if recognise(video) != "video":
+        return ingest(video, out, frames, split, threads)
+    masks = video / "masks" if "masks" in supplies(video, frames.ignore) else None
+    video = video_of(video)
     # Packets are not frames in field-coded video, or before the first keyframe of a cut stream.
     for count_by_decoding in (False, True):
         info = probe_video(video, count_by_decoding)
         try:
-            return _write_capture(video, info, _plan_capture(info, frames, split), out)
+            return _write_capture(video, masks, info, _plan_capture(info, frames, split), out)
         except _MiscountError:
             continue
     raise damaged(video)

@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -18,21 +19,24 @@ from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
 from splatar.cli.pipeline.execute import available_cores
 from splatar.cli.pipeline.plan import REQUEST_VARIABLE, Plan
 from splatar.cli.pipeline.stages import STAGES
+from splatar.cli.pipeline.subjects import SUMMARY_CSV
+from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
 from splatar.settings.home import workflow_home
+from splatar.settings.layers import read_layer
 
 
 class _Events(logging.Filter):
     """What Snakemake's log says that it ran, or would run."""
 
     def __init__(self) -> None:
-        self.jobs: set[tuple[str, str]] = set()  # (subject wildcard, rule)
+        self.jobs: set[tuple[str | None, str]] = set()  # (subject wildcard, rule)
         self.interrupted = False
 
     def filter(self, record: logging.LogRecord) -> bool:
         fields = vars(record)
-        if fields.get("event") == "job_info" and fields["rule_name"] in STAGES:
-            self.jobs.add((fields["wildcards"]["subject"], fields["rule_name"]))
+        if fields.get("event") == "job_info" and fields["rule_name"] not in ("all", "recipe"):
+            self.jobs.add((fields["wildcards"].get("subject"), fields["rule_name"]))
         self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
         if str(record.msg).startswith("Will exit after finishing currently running jobs"):
             # Snakemake's answer to SIGTERM could take an hour. Dying at once is safe, and ends the stages too.
@@ -53,9 +57,41 @@ def _snakemake(arguments: list[str]) -> tuple[int, _Events]:
     return 0, events
 
 
-def launch(plan: Plan, *, cores: int | None, dry_run: bool = False, snakemake_arguments: Sequence[str] = ()) -> int:
+def _profile_folder(name: str) -> Path:
+    ours = workflow_home() / "workflow" / "profiles"
+    for folder in (ours / name, Path(name)):
+        if (folder / "profile.yaml").is_file():
+            return folder.absolute()
+    names = ", ".join(sorted(path.parent.name for path in ours.glob("*/profile.yaml")))
+    raise SplatarError(f"There is no profile {name!r}; choose {names}, or a folder with a profile.yaml.")
+
+
+def _show_jobs(plan: Plan, jobs: set[tuple[str | None, str]]) -> None:
+    rules = defaultdict(set)
+    for key, rule in jobs:
+        rules[key].add(rule)
+    for key, subject in plan.subjects.items():
+        names = [stage for stage in STAGES if stage in rules[key]] + sorted(rules[key] - {*STAGES, "download"})
+        print(f"{subject.name}: {'would run ' + ', '.join(names) if names else 'up to date'}")
+    if "summary" in rules[None]:
+        print(f"{SUMMARY_CSV}: would run summary")
+
+
+def launch(
+    plan: Plan,
+    *,
+    cores: int | None,
+    profile: str = "local",
+    dry_run: bool = False,
+    snakemake_arguments: Sequence[str] = (),
+) -> int:
     """Bring the plan's subjects up to date, say what became of them, and return the exit status."""
-    home, chatter = workflow_home(), io.StringIO()
+    home, chatter, options = workflow_home(), io.StringIO(), _profile_folder(profile)
+    elsewhere = read_layer(options / "profile.yaml").get("executor", "local") != "local"
+    # Jobs on other machines show no progress here, so Snakemake's account of them is shown.
+    talkative = bool(snakemake_arguments) or (elsewhere and not dry_run)
+    cores = cores or (None if elsewhere else available_cores())
+    plan.check()
     os.environ[CACHE_VARIABLE] = str(cache_folder())  # The stages run in another directory.
     with ExitStack() as stack:
         if not dry_run:
@@ -67,15 +103,15 @@ def launch(plan: Plan, *, cores: int | None, dry_run: bool = False, snakemake_ar
         )
         write_text(request, plan.request())
         os.environ[REQUEST_VARIABLE] = str(request)
-        if not snakemake_arguments:
+        if not talkative:
             stack.enter_context(redirect_stderr(chatter))
             stack.enter_context(redirect_stdout(chatter))
         status, events = _snakemake(
             [
                 f"--snakefile={home / 'Snakefile'}",
-                f"--workflow-profile={home / 'workflow' / 'profiles' / 'local'}",
+                f"--workflow-profile={options}",
                 f"--directory={folder}",
-                f"--cores={cores or available_cores()}",
+                *([f"--cores={cores}"] if cores else []),
                 *(["--dry-run"] if dry_run else []),
                 *snakemake_arguments,
             ]
@@ -83,14 +119,12 @@ def launch(plan: Plan, *, cores: int | None, dry_run: bool = False, snakemake_ar
     if events.interrupted:
         print("Interrupted; the same command carries on from here.", file=sys.stderr)
         return 128 + signal.SIGINT
-    if snakemake_arguments:
+    if talkative:
         pass  # Snakemake has spoken for itself.
     elif status and (dry_run or not plan.failures()):
         print(chatter.getvalue(), end="", file=sys.stderr)  # No stage is to blame.
     elif dry_run:
-        for key, subject in plan.subjects.items():
-            stages = [stage for stage in STAGES if (key, stage) in events.jobs]
-            print(f"{subject.name}: {'would run ' + ', '.join(stages) if stages else 'up to date'}")
+        _show_jobs(plan, events.jobs)
     else:
         finished, failed = plan.outcome()
         for line in finished:

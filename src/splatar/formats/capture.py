@@ -1,6 +1,6 @@
 """The one capture format: a folder of images, and `capture.json`, with the time and the camera of each."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from splatar.formats.documents import Document
 
@@ -31,3 +31,16 @@ class Capture(Document):
     height: int
     source_size: tuple[int, int] | None = None  # width and height before scaling down, if it was scaled
     views: tuple[View, ...]  # in order of time
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """What takes the source's x and y to the stored images'."""
+        width, height = self.source_size or (self.width, self.height)
+        return self.width / width, self.height / height
+
+
+def scaled_size(width: int, height: int, max_side: int) -> dict[str, Any]:
+    """A capture's `width`, `height` and `source_size`, for a source of this size."""
+    scale = min(1.0, max_side / max(width, height))
+    stored = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
+    return stored | {"source_size": (width, height) if scale < 1 else None}

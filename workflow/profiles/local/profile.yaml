@@ -1,4 +1,4 @@
-# One machine. `splatar run` always uses this profile; `snakemake` finds it through profiles/default.
+# One machine. `splatar run` uses this profile unless --profile names another; `snakemake` finds it as profiles/default.
 
 # One bad video does not stop the other subjects.
 keep-going: true
@@ -12,3 +12,6 @@ rerun-triggers: [mtime, input, code, software-env]
 
 # The default scheduler starts a solver for every choice.
 scheduler: greedy
+
+# The table's rule runs in Snakemake's own process, not in a second one that would plan the whole run again.
+force-use-threads: true

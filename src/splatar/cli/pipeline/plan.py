@@ -10,13 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
+from splatar.body.files import refuse_without
+from splatar.capture.layouts import recognise
+from splatar.cli.pipeline.failures import failure, failure_notes
 from splatar.cli.pipeline.folders import lock, sweep
-from splatar.cli.pipeline.logs import FAILURE_SUFFIX
+from splatar.cli.pipeline.implied import implied_settings
+from splatar.cli.pipeline.inputs import InputRecord, check_scored_frames, identify
 from splatar.cli.pipeline.paths import anchored
 from splatar.cli.pipeline.recipes import write_recipe
+from splatar.cli.pipeline.requirements import missing_files
 from splatar.cli.pipeline.stages import STAGES
-from splatar.cli.pipeline.subjects import Subject, subjects_in
-from splatar.cli.pipeline.videos import check_scored_frames, identify
+from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML, Subject, find_subjects, subjects_in
 from splatar.errors import SplatarError
 from splatar.settings.home import workflow_home
 from splatar.settings.layers import Layer, as_layer, merge, read_layer
@@ -25,13 +29,14 @@ from splatar.settings.root import Settings
 
 REQUEST_VARIABLE = "SPLATAR_REQUEST"
 
-# Snakemake reads {name} as a wildcard and <name> as a path variable, with no way to escape either.
-_UNSPELLABLE = re.compile(r"[{}<>\x00-\x1f\ud800-\udfff]|^\s|\s$")
+# Snakemake reads {name} as a wildcard and <name> as a path variable, with no way to escape either. A job on a cluster
+# gets its wildcards through two shells, a list with commas, and Slurm's % patterns.
+_SPELLABLE = re.compile(r"\w([\w.+-]*\w)?")
 
 
 def _spelling(name: str) -> str:
     """The subject's wildcard value: its name, or else that of a hidden link to its folder."""
-    return f".link-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}" if _UNSPELLABLE.search(name) else name
+    return name if _SPELLABLE.fullmatch(name) else f".link-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
 
 
 @cache  # Keeps the lock until the process ends, and lets the same process ask twice.
@@ -49,16 +54,19 @@ def _resolve(layer: str) -> Settings:
     return resolve(json.loads(layer))
 
 
+def _settings(*layers: Layer) -> Settings:
+    return _resolve(json.dumps(merge(layers)))
+
+
 class Plan:
+    """It looks at a subject's input only when asked, since each job on a cluster makes the plan anew."""
+
     def __init__(self, subjects: Sequence[Subject], layer: Layer, results: Path) -> None:
-        self.layer, self.results = anchored(layer, resolve(layer), Path.cwd()), results
+        self.layer, self.results = anchored(layer, _settings(layer), Path.cwd()), results
         self.variants: dict[str, Layer] = {}  # named changes of settings, for rules with a {variant} wildcard
         self.subjects = {_spelling(subject.name): subject for subject in subjects}
-        self.videos = {key: identify(subject, results / subject.name) for key, subject in self.subjects.items()}
-        for key, subject in self.subjects.items():
-            settings = self.settings(key)
-            if scored := settings.eval.frames:
-                check_scored_frames(Path(subject.video), settings.split, scored)
+        self._records: dict[str, InputRecord] = {}
+        self._settings: dict[tuple[str, str | None], Settings] = {}
 
     @classmethod
     def for_snakefile(cls, config: Mapping[str, Any]) -> "Plan":
@@ -66,54 +74,88 @@ class Plan:
         if path := os.environ.get(REQUEST_VARIABLE):
             request = json.loads(Path(path).read_bytes())
             subjects = [Subject(**subject) for subject in request["subjects"]]
-            return cls(subjects, merge([request["layer"], as_layer(config)]), Path())
+            plan = cls(subjects, merge([request["layer"], as_layer(config)]), Path())
+            plan._records = {key: InputRecord(**record) for key, record in request["records"].items()}
+            return plan
         data, layer = Path("data"), read_layer(workflow_home() / "config" / "config.yaml")
-        return cls(subjects_in(data) if data.is_dir() else [], merge([layer, as_layer(config)]), Path("results"))
+        sheet = data / "samples.csv"
+        subjects = find_subjects([sheet]) if sheet.exists() else subjects_in(data) if data.is_dir() else []
+        return cls(subjects, merge([layer, as_layer(config)]), Path("results"))
 
     def request(self) -> str:
-        return json.dumps({"subjects": [asdict(subject) for subject in self.subjects.values()], "layer": self.layer})
+        subjects = [asdict(subject) for subject in self.subjects.values()]
+        records = {key: asdict(self.record(key)) for key in self.subjects}
+        return json.dumps({"subjects": subjects, "layer": self.layer, "records": records})
+
+    def folder(self, key: str) -> Path:
+        return self.results / self.subjects[key].name
+
+    def avatars(self) -> list[str]:
+        """The subjects that are taken through every stage."""
+        return [key for key, subject in self.subjects.items() if not subject.until]
+
+    def record(self, key: str) -> InputRecord:
+        if key not in self._records:
+            self._records[key] = identify(self.subjects[key], self.folder(key))
+        return self._records[key]
 
     def settings(self, key: str, variant: str | None = None) -> Settings:
-        layers = [self.layer, self.subjects[key].layer, self.variants[variant] if variant else {}]
-        return _resolve(json.dumps(merge(layers)))
+        if (key, variant) not in self._settings:
+            subject = self.subjects[key]
+            layers = [self.layer, subject.layer, self.variants[variant] if variant else {}]
+            implied = implied_settings(Path(subject.source), _settings(*layers))
+            self._settings[key, variant] = _settings(implied, *layers)
+        return self._settings[key, variant]
 
     def recipe(self, key: str, stage: str, variant: str | None = None) -> str:
-        name, video = self.subjects[key].name, self.videos[key]
-        return write_recipe(STAGES[stage], self.settings(key, variant), name=name, video_sha256=video.sha256)
+        name, settings = self.subjects[key].name, self.settings(key, variant)
+        return write_recipe(STAGES[stage], settings, name=name, video_sha256=self.record(key).sha256)
+
+    def check(self) -> None:
+        """Refuse now what would stop a later stage."""
+        distinct = {id(settings): settings for settings in map(self.settings, self.subjects)}
+        refuse_without(list(dict.fromkeys(item for one in distinct.values() for item in missing_files(one))))
+        for key, subject in self.subjects.items():
+            self.record(key)
+            if scored := self.settings(key).eval.frames:
+                check_scored_frames(Path(subject.source), self.settings(key).split, scored)
+
+    def has_summary(self) -> bool:
+        """A batch gets a table of scores, and so does a subject with published ones."""
+        layouts = [recognise(Path(self.subjects[key].source)) for key in self.avatars()[:2]]
+        return len(layouts) > 1 or layouts in (["neuman"], ["xhumans"])
 
     def link_folders(self) -> None:
         """Make the links that stand for unspellable names. Snakemake needs them before it looks for outputs."""
         for key, subject in self.subjects.items():
             link = self.results / key
-            if key != subject.name and not link.is_symlink() and (self.results / subject.name).is_dir():
+            if key != subject.name and not link.is_symlink() and self.folder(key).is_dir():
                 link.symlink_to(subject.name)
 
     def start(self) -> None:
         """Take the results folder for this process, and clear away what earlier runs left."""
         _claim(self.results.resolve())
-        for key, subject in self.subjects.items():
-            folder = self.results / subject.name
+        for key in self.subjects:
+            folder = self.folder(key)
             sweep(folder)
             sweep(folder / "work")
-            for note in self._failure_notes(subject):
+            for note in failure_notes(folder):
                 note.unlink()
-            self.videos[key].save(folder)
+            self.record(key).save(folder)
         self.link_folders()
-
-    def _failure_notes(self, subject: Subject) -> list[Path]:
-        return sorted((self.results / subject.name / "logs").glob(f"*{FAILURE_SUFFIX}"))
 
     def failures(self) -> dict[str, str]:
         """One sentence for each subject that failed in this run, by name."""
-        notes = {subject.name: self._failure_notes(subject) for subject in self.subjects.values()}
-        return {name: os.fsdecode(found[0].read_bytes()) for name, found in notes.items() if found}
+        return {subject.name: why for key, subject in self.subjects.items() if (why := failure(self.folder(key)))}
 
     def outcome(self) -> tuple[list[str], list[str]]:
-        """Lines that say where the finished subjects are, and why the others are not."""
-        failures = self.failures()
-        names = [subject.name for subject in self.subjects.values() if not subject.until]
-        finished = [name for name in names if name not in failures and (self.results / name / "report.html").exists()]
-        return (
-            [f"{self.results / name}: avatar.safetensors, turntable.mp4, report.html" for name in finished],
-            [f"{name}: {sentence}" if len(names) > 1 else sentence for name, sentence in failures.items()],
-        )
+        """Lines that say where the finished results are, and why the others are not."""
+        failures, folders = self.failures(), [self.folder(key) for key in self.avatars()]
+        finished = [
+            f"{folder}: avatar.safetensors, turntable.mp4, report.html"
+            for folder in folders
+            if folder.name not in failures and (folder / "report.html").exists()
+        ]
+        if finished and self.has_summary() and (self.results / SUMMARY_CSV).exists():
+            finished.append(f"{self.results}: {SUMMARY_CSV}, {SUMMARY_HTML}")
+        return finished, [f"{name}: {why}" if len(self.subjects) > 1 else why for name, why in failures.items()]

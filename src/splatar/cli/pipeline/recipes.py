@@ -8,27 +8,33 @@ import hashlib
 import json
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 import yaml
 
 from splatar.cli.pipeline.cache import body_key
+from splatar.cli.pipeline.inputs import file_digest
 from splatar.cli.pipeline.paths import paths_in
 from splatar.cli.pipeline.sources import source_digest
 from splatar.cli.pipeline.stages import Stage
 from splatar.settings.root import Settings
 
+# A plan of many subjects asks for each of these many times.
+_content_digest, _body_key, _version = cache(file_digest), cache(body_key), cache(version)
+
 
 @cache
-def _content_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _as_yaml(text: str) -> str:
+    return yaml.safe_dump(json.loads(text))
 
 
 def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: str) -> str:
     """The recipe's text: a config file with the stage's own sections, and the rest in comments."""
-    facts = {"source": body_key() if stage.name == "body" else source_digest(stage.module)}
-    facts |= {library: version(library) for library in stage.libraries}
+    facts = {} if stage.name == "body" else {"source": source_digest(stage.module)}
+    names = set(stage.sections)
+    if stage.name == "body" or "body" in stage.extras:
+        facts["body"] = _body_key(settings.body)
+        names.add("body")
+    facts |= {library: _version(library) for library in stage.libraries}
     if "video" in stage.inputs:
         facts["video"] = video_sha256
     if "name" in stage.extras:
@@ -36,8 +42,8 @@ def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: s
     for key, path in paths_in(settings, stage.sections).items():
         if path.is_file():
             facts[key] = _content_digest(path)
-    sections = settings.model_dump(mode="json", include=set(stage.sections))
-    return "".join(f"# {key}: {value}\n" for key, value in facts.items()) + yaml.safe_dump(sections)
+    sections = _as_yaml(settings.model_dump_json(include=names))
+    return "".join(f"# {key}: {value}\n" for key, value in facts.items()) + sections
 
 
 def recipe_key(text: str) -> str:
