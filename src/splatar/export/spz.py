@@ -8,7 +8,6 @@ import math
 import struct
 
 import numpy as np
-import roma
 import torch.nn.functional as F
 
 from splatar.errors import SplatarError
@@ -32,7 +31,7 @@ def encode_spz(gaussians: Gaussians) -> bytes:
         _bytes(255 * opacities).clip(1, 254),
         _bytes(255 * (_COLOR_SCALE * harmonics[:, 0] + 0.5)),
         _bytes(16 * (np.log(scales.clip(min=1e-9)) + 10)),
-        _smallest_three(roma.quat_wxyz_to_xyzw(F.normalize(gaussians.quats)).numpy()),
+        _smallest_three(F.normalize(gaussians.quats).roll(-1, 1).numpy()),
         _bytes(128 * harmonics[:, 1:] + 128),
     )
     header = struct.pack("<4sIIBBBx", _MAGIC, _VERSION, len(means), degree, bits, _ANTIALIASED)

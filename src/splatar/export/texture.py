@@ -8,7 +8,8 @@ from scipy import sparse
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
-from splatar.avatar.rows import AXES, OFFSET
+from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
+from splatar.export.portrait import paint_portrait
 from splatar.export.still import shading_harmonics
 from splatar.geometry.meshes import adjacency
 from splatar.render import conventions
@@ -24,12 +25,11 @@ def bake_texture(avatar: Avatar, uvs: Tensor, width: int, height: int) -> np.nda
 
     Only splats that are near along the surface count, so the lips do not colour the teeth, nor one finger the next.
     """
-    body, rest = avatar.body, avatar.pose()
+    avatar, body, rest = avatar.without_pose_conditioning(), avatar.body, avatar.pose()
     gains = avatar.binding.blend(shading_harmonics(avatar, avatar.posed_mesh(rest), 0))
-    placed = avatar.all_splats(rest)
     owners, order = avatar.binding.corners[:, 0].sort(stable=True)
     means = avatar.binding.blend(body.template) + avatar.rows[:, OFFSET]
-    looks = torch.cat([placed.colors * gains, placed.opacities[:, None]], 1)
+    looks = torch.cat([avatar.rows[:, COLOR] * gains, avatar.rows[:, OPACITY, None]], 1)
     splats = (values[order].numpy() for values in (means, avatar.rows[:, AXES].view(-1, 3, 3), looks))
     first_splats = np.searchsorted(owners.numpy(), np.arange(len(body.template) + 1))
     near = _surroundings(body.faces.numpy(), len(body.template))
@@ -38,6 +38,7 @@ def bake_texture(avatar: Avatar, uvs: Tensor, width: int, height: int) -> np.nda
     corners, texels = body.template[body.faces].double(), uvs.double() * torch.tensor([width, height])
     start_threads()
     _bake(_charts(corners, texels), texels.numpy(), near.indptr, near.indices, first_splats, *splats, image)
+    paint_portrait(avatar, texels, image)
     return _filled(image)
 
 

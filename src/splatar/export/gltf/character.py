@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 import numpy as np
-import roma
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
@@ -65,7 +65,7 @@ def _add_animation(
 
 def _quats(avatar: Avatar, poses: Pose) -> Tensor:
     """(T, B, 4) xyzw, each on the side of the one before: some readers blend them component by component."""
-    quats = roma.rotmat_to_unitquat(local_rotations(avatar.body, poses))
+    quats = torch.from_numpy(Rotation.from_matrix(local_rotations(avatar.body, poses).numpy()).as_quat()).float()
     flips = torch.where((quats[1:] * quats[:-1]).sum(-1, keepdim=True) < 0, -1, 1)
     quats[1:] *= flips.cumprod(0)
     return quats.clamp(-1, 1)

@@ -2,7 +2,6 @@
 
 import math
 
-import roma
 import torch
 import torch.nn.functional as F
 
@@ -17,7 +16,7 @@ def encode_splats(gaussians: Gaussians, name: str) -> bytes:
     document = Document()
     document.add("extensionsUsed", _EXTENSION)
     own = {
-        "ROTATION": roma.quat_wxyz_to_xyzw(F.normalize(gaussians.quats)),
+        "ROTATION": F.normalize(gaussians.quats).roll(-1, 1),  # xyzw
         "SCALE": gaussians.scales,
         "OPACITY": gaussians.opacities,
     }
