@@ -46,7 +46,7 @@ class Progress:
 def run_key(inputs: Iterable[Path], settings: str) -> str:
     """A digest of all that a run depends on: these files and folders, the settings, and splatar's own source."""
     digest = hashlib.blake2b(settings.encode())
-    files = [file for path in inputs for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])]
-    for file in [*files, *sorted(Path(__file__).parents[1].rglob("*.py"))]:
+    files = [file for path in inputs for file in (sorted(path.rglob("[!.]*")) if path.is_dir() else [path])]
+    for file in [*filter(Path.is_file, files), *sorted(Path(__file__).parents[1].rglob("*.py"))]:
         digest.update(file.read_bytes())
     return digest.hexdigest()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from splatar.avatar.binding import PlacedSplats
-from splatar.avatar.paper.networks import Mlp, pose_code
+from splatar.avatar.paper.networks import OFFSET_UNIT, Mlp, pose_code
 from splatar.body.model import BodyModel
 from splatar.formats.motion import Pose
 from splatar.geometry.meshes import vertex_normals
@@ -68,6 +68,7 @@ class Animation:
         """Also gives the (N, 3) learnt offsets, which hands and face do not take."""
         code = pose_code(self.pose)
         moves, growth = networks.geometry.finish(networks.geometry_start, code).split((3, 1), 1)
+        moves = OFFSET_UNIT * moves
         means = self._skinned(assets.means + torch.where(networks.bare[:, None], self.correctives, moves))
         tints = networks.color.finish(networks.color_start, code, vertex_normals(means.detach(), networks.faces))
         return Assets(means, assets.log_scales + growth[:, 0], assets.logits + tints), moves

@@ -12,7 +12,7 @@ from splatar.avatar.model import Avatar
 from splatar.avatar.paper.animation import Animation, Assets, Conditioning
 from splatar.avatar.paper.conditioned import PoseNetworks
 from splatar.avatar.paper.mesh import PaperMesh, with_bare_correctives
-from splatar.avatar.paper.networks import FEATURES, PLANES_SHAPE, Mlp, plane_lookup
+from splatar.avatar.paper.networks import FEATURES, OFFSET_UNIT, PLANES_SHAPE, Mlp, plane_lookup
 from splatar.avatar.surface import SHADING_TERMS
 from splatar.body.model import BodyModel
 from splatar.formats.motion import Pose
@@ -42,6 +42,8 @@ class PaperField(nn.Module):
         self.binding = to_device(Binding.of(mesh.subdivision.interpolation), device)
         self.refine = SparseMap(mesh.subdivision.interpolation, device)
         self.clothed, self.candidates = to_device(mesh.skinning_candidates(), device)
+        edges = mesh.neutral[mesh.subdivision.faces[:, :2]].diff(dim=1).norm(dim=-1)
+        self.log_scale_unit = float((edges.median() / 2).log())
         # A texel that no vertex samples gets no gradient and stays zero, so only the others are held.
         lookup = plane_lookup(mesh.coordinates, mesh.regions["head"])
         sampled = np.unique(lookup.indices)
@@ -64,8 +66,9 @@ class PaperField(nn.Module):
         body = replace(self.body, template=template + self.body.weights @ shifts, joints=joints + shifts)
         features = self.lookup(self.texels).view(-1, FEATURES)
         geometry, logits = (mlp.finish(mlp.start(features)) for mlp in (self._mlp("geometry"), self._mlp("color")))
-        assets = Assets(self.refine(body.template) + geometry[:, :3], geometry[:, 3], logits)
-        return Canonical(body, features, geometry[:, :3], assets, self._nearest(body.template, assets.means))
+        offsets = OFFSET_UNIT * geometry[:, :3]
+        assets = Assets(self.refine(body.template) + offsets, geometry[:, 3] + self.log_scale_unit, logits)
+        return Canonical(body, features, offsets, assets, self._nearest(body.template, assets.means))
 
     def animation(self, canonical: Canonical, pose: Pose) -> Animation:
         return Animation.of(canonical.body, pose, self.refine, canonical.nearest)

@@ -23,10 +23,10 @@ _INCLUDES = (lanes, machine, memory)
 _FAST_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
-def product(values: Tensor, weights: Tensor, *, precise: bool) -> Tensor:
-    """(N, I) times (I, O). A CPU that has bfloat16 trains in it: gradients, and values unless `precise`."""
+def product(values: Tensor, weights: Tensor) -> Tensor:
+    """(N, I) times (I, O). A CPU that has bfloat16 multiplies in it while training."""
     if values.is_cpu and _FAST_BFLOAT16 and torch.is_grad_enabled() and weights.requires_grad:
-        return _MixedProduct.apply(values, weights, precise)
+        return _MixedProduct.apply(values, weights)
     return values @ weights
 
 
@@ -40,16 +40,16 @@ def activate(values: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Tenso
 
 class _MixedProduct(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, weights: Tensor, precise: bool) -> Tensor:
+    def forward(ctx: Any, values: Tensor, weights: Tensor) -> Tensor:
         short_values, short_weights = values.bfloat16(), weights.bfloat16()
         ctx.save_for_backward(short_values, short_weights)
-        return values @ weights if precise else (short_values @ short_weights).float()
+        return (short_values @ short_weights).float()
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         (values, weights), short = ctx.saved_tensors, gradient.bfloat16()
-        return (short @ weights.T).float(), (values.T @ short).float(), None
+        return (short @ weights.T).float(), (values.T @ short).float()
 
 
 class _Activation(torch.autograd.Function):

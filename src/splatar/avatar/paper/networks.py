@@ -15,6 +15,8 @@ from splatar.geometry.rotations import rotation_matrices
 PLANES_SHAPE = (2, 3, 128, 128, 32)  # body and face; xy, xz and yz; row, column; channel
 FEATURES = 3 * PLANES_SHAPE[-1]
 POSE_VALUES = 6 * (JOINT["jaw"] - 1)
+# Metres for each unit that an MLP puts out. In whole metres, every early step of Adam would throw the surface about.
+OFFSET_UNIT = 0.01
 _HIDDEN_LAYERS = 3
 
 
@@ -54,7 +56,7 @@ class Mlp:
 
     @staticmethod
     def fresh(outputs: int, generator: torch.Generator, *, pose: bool = False, normals: bool = False) -> "Mlp":
-        """Drawn as torch draws a linear layer."""
+        """Drawn as torch draws a linear layer. One that takes the pose starts by changing nothing."""
 
         def uniform(inputs: int, *shape: int) -> Tensor:
             return (2 * torch.rand(shape, generator=generator) - 1) / inputs**0.5
@@ -68,13 +70,13 @@ class Mlp:
             torch.cat([uniform(sum(parts), 1, WIDTH), uniform(WIDTH, _HIDDEN_LAYERS - 1, WIDTH)]),
             torch.ones(_HIDDEN_LAYERS, WIDTH),
             torch.zeros(_HIDDEN_LAYERS, WIDTH),
-            uniform(WIDTH, WIDTH, outputs),
-            uniform(WIDTH, outputs),
+            uniform(WIDTH, WIDTH, outputs) * (not pose),
+            uniform(WIDTH, outputs) * (not pose),
         )
 
     def start(self, features: Tensor) -> Tensor:
         """(N, 128): the first layer's share of (N, 96) `features`, which no pose changes."""
-        return product(features, self.from_features, precise=self._is_geometry)
+        return product(features, self.from_features)
 
     def finish(self, started: Tensor, code: Tensor | None = None, normals: Tensor | None = None) -> Tensor:
         """(N, O), given the `pose_code` and the (N, 3) `normals` where this MLP takes them."""
@@ -82,11 +84,6 @@ class Mlp:
         values = started if normals is None else started.addmm(normals, self.from_normals)
         values = activate(values, bias, self.gains[0], self.shifts[0])
         for layer, weights in enumerate(self.hidden, 1):
-            values = product(values, weights, precise=self._is_geometry)
+            values = product(values, weights)
             values = activate(values, self.biases[layer], self.gains[layer], self.shifts[layer])
         return self.last_bias.addmm(values, self.last)
-
-    @property
-    def _is_geometry(self) -> bool:
-        """Offsets come out in metres, where bfloat16's rounding would be half a millimetre of noise."""
-        return len(self.last_bias) == 4

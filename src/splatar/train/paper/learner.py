@@ -21,7 +21,7 @@ from splatar.train.parts import Drawing, Learner, Switches, Turn
 from splatar.train.sightings import Survey
 
 WARM_UP_STEPS = 100
-_WARM_UP_SCALE = 0.001  # metres: untrained splats are about a metre wide
+_WARM_UP_SCALE = 0.001  # metres
 _RATE, _DROPS = 1e-3, (0.75, 0.9)  # it falls tenfold at each of these shares of the steps
 
 

@@ -30,6 +30,7 @@ _WEIGHTS: dict[str, tuple[float, Mapping[str, float]]] = {
     "color_laplacian": (0.1, {"hands": 100}),
 }
 _HAND_COLOR, _ARM_COLOR, _FINGER_JOINTS = 0.01, 0.1, 10
+_NO_DIRECTION = 0.001  # metres: a shorter offset's cosine fades, or its gradient would have no bound
 _PUBLISHED_SUBDIVISIONS = 2
 _ARM_SLICE, _ARM_NEIGHBOURS = 0.01, 50  # metres along the arm, and how many of the splats on top in that slice
 
@@ -77,7 +78,7 @@ class Regularizers:
         growth = [(assets.log_scales - static.log_scales)[:, None] for assets in values.assets[1:]]
         colors = [assets.colors for assets in values.assets]
         totals = [values.offsets[0], *(values.offsets[0] + moves for moves in values.offsets[1:])]
-        cosines = (F.normalize(values.offsets[0], dim=1) * self.hand_normals).sum(1)
+        cosines = (F.normalize(values.offsets[0], dim=1, eps=_NO_DIRECTION) * self.hand_normals).sum(1)
         return {
             "offset": self._squares("offset", values.offsets),
             "scale": self._squares("scale", [scales[0], *growth]),
