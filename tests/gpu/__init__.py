@@ -10,6 +10,7 @@
 """
 
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -41,11 +42,16 @@ class RealGpu:
 
 @contextmanager
 def pretended_gpu(run_kernels=True):
+    from splatar.render.gpu import check, checked_kernels, room
+
     from .kernels import interpreted_kernels
     from .tensors import PretendedGpu
 
     gpu = PretendedGpu()
-    with gpu.active(), interpreted_kernels(gpu, run_kernels):
+    unchecked = patch.object(check, "check_gpu", lambda device: None)  # it has a test of its own
+    for cache in checked_kernels, room.room_for:
+        cache.cache_clear()
+    with gpu.active(), interpreted_kernels(gpu, run_kernels), unchecked, patch.dict(room._captured, clear=True):
         yield gpu
 
 

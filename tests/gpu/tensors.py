@@ -5,7 +5,9 @@ refuse NumPy and CPU operands, and start out as NaN where a GPU's would hold any
 """
 
 from contextlib import contextmanager
+from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
@@ -68,7 +70,8 @@ class PretendedGpu:
 
     @contextmanager
     def active(self):
-        with _Constructors(), _Operations(self):
+        capturing = patch.object(torch.cuda, "is_current_stream_capturing", lambda: self.graph is not None)
+        with _Constructors(), _Operations(self), capturing:
             yield
 
     @contextmanager
@@ -116,10 +119,14 @@ class _Constructors(TorchFunctionMode):
             return function(*args, **kwargs | {"device": HOST}).to(DEVICE).requires_grad_(wanted)
         if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__) and isinstance(args[0], OnDevice):
             indices = args[1] if isinstance(args[1], tuple) else (args[1],)
-            indices = tuple(torch.tensor(x, dtype=None if x else torch.long) if type(x) is list else x for x in indices)
+            indices = tuple(_as_index(x) if isinstance(x, list | tuple | range | np.ndarray) else x for x in indices)
             values = [x if torch.is_tensor(x) else torch.tensor(x, dtype=args[0].dtype) for x in args[2:]]
             args = args[0], indices, *values
         return function(*args, **kwargs)
+
+
+def _as_index(values):
+    return torch.tensor(values, dtype=None if len(values) else torch.long)
 
 
 def _names_device(kwargs):
@@ -146,6 +153,7 @@ class _Operations(TorchDispatchMode):
 
         originals = {id(tensor.host if isinstance(tensor, OnDevice) else tensor): tensor for tensor in tensors}
         args, kwargs = on_host((args, kwargs | {"device": HOST} if "device" in kwargs else kwargs))
+        kwargs.pop("pin_memory", None)
         result = self._run(function, args, kwargs)
 
         def wrap(value):
@@ -196,6 +204,8 @@ def _may_mix(function, args, kwargs):
 
 
 def _waits(function, args, kwargs, crosses):
+    if kwargs.get("non_blocking") or (function is aten.copy_.default and args[2:] == (True,)):
+        return False
     if function.overloadpacket in _INDEXING:
         masks = [index for index in args[1] if index is not None and index.dtype == torch.bool]
         one_value = len(args) > 2 and not isinstance(args[2], OnDevice)

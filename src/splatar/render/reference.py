@@ -23,16 +23,10 @@ def render(
     antialias: bool,
 ) -> tuple[Tensor, Tensor]:
     """The image (H, W, C) and alpha (H, W). `splats.py` describes the arguments."""
-    points = means.detach() @ projection[:, :3].T + projection[:, 3]
-    values = torch.cat([points, _axes(shapes).flatten(1), opacities[:, None], colors], dim=1)
-    order = points[:, 2].argsort(stable=True)
-    order = order[(values.isfinite().all(1) & (points[:, 2] >= NEAR))[order]]
-
-    centres, covariances = _project(means[order], _axes(shapes[order]), projection, width, height)
-    blurred = covariances + LOW_PASS * torch.eye(2).to(means)
-    opacities = opacities[order]
-    if antialias:
-        opacities = opacities * (_det(covariances) / _det(blurred)).clamp(min=1e-20).sqrt()
+    order = drawn_in_order(means, shapes, opacities, colors, projection)
+    centres, covariances = project(means[order], axes_of(shapes[order]), projection, width, height)
+    blurred = _blurred(covariances)
+    opacities = opacities[order] * fade(covariances) if antialias else opacities[order]
 
     layers = torch.cat([colors[order].to(means), means.new_ones(len(order), 1)], dim=1)  # alpha is a channel of ones
 
@@ -54,7 +48,16 @@ def render(
     return result[..., :-1], result[..., -1]
 
 
-def _axes(shapes: Tensor) -> Tensor:
+def drawn_in_order(means: Tensor, shapes: Tensor, opacities: Tensor, colors: Tensor, projection: Tensor) -> Tensor:
+    """The indices of the finite splats beyond the near plane, front to back."""
+    points = means.detach() @ projection[:, :3].T + projection[:, 3]
+    values = torch.cat([points, axes_of(shapes).flatten(1), opacities[:, None], colors], dim=1)
+    order = points[:, 2].argsort(stable=True)
+    return order[(values.isfinite().all(1) & (points[:, 2] >= NEAR))[order]]
+
+
+def axes_of(shapes: Tensor) -> Tensor:
+    """(N, 3, 3), whose columns are each splat's axes."""
     if shapes.shape[1] == 1:
         return shapes[..., None] * torch.eye(3).to(shapes)
     if shapes.shape[1] == 7:
@@ -64,7 +67,7 @@ def _axes(shapes: Tensor) -> Tensor:
     return shapes.unflatten(1, (3, 3))
 
 
-def _project(means: Tensor, axes: Tensor, projection: Tensor, width: int, height: int) -> tuple[Tensor, Tensor]:
+def project(means: Tensor, axes: Tensor, projection: Tensor, width: int, height: int) -> tuple[Tensor, Tensor]:
     """Centres (N, 2) and covariances (N, 2, 2) in pixels, to first order (EWA splatting)."""
     points = means @ projection[:, :3].T + projection[:, 3]
     centres = points[:, :2] / points[:, 2:]
@@ -73,6 +76,15 @@ def _project(means: Tensor, axes: Tensor, projection: Tensor, width: int, height
     jacobians = (projection[:2, :3] - guarded[..., None] * projection[2, :3]) / points[:, 2:, None]
     footprints = jacobians @ axes.to(means)
     return centres, footprints @ footprints.mT
+
+
+def fade(covariances: Tensor) -> Tensor:
+    """(N,) the ratio of the areas before and after the low-pass filter."""
+    return (_det(covariances) / _det(_blurred(covariances))).clamp(min=1e-20).sqrt()
+
+
+def _blurred(covariances: Tensor) -> Tensor:
+    return covariances + LOW_PASS * torch.eye(2).to(covariances)
 
 
 def _det(matrices: Tensor) -> Tensor:

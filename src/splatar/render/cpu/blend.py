@@ -4,23 +4,21 @@ A tile's pixels stay in the first-level cache as planes of 64 vectors, one for e
 that has ended keeps its transmittance, negated.
 """
 
-import math
-
 import numpy as np
 from numba import prange
 
-from splatar.render import conventions
-from splatar.render.conventions import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
-from splatar.render.cpu import binning, lanes, layout, machine, memory
+from splatar.render.conventions import MAX_ALPHA, MIN_TRANSMITTANCE
+from splatar.render.cpu import binning
+from splatar.render.cpu.algebra import formulas
 from splatar.render.cpu.binning import sort_tile
-from splatar.render.cpu.lanes import LANES, Lanes, any_lane, exp2, full, negative_abs, where
+from splatar.render.cpu.lanes import LANES, Lanes, any_lane, full, negative_abs, where
 from splatar.render.cpu.layout import BLOCK, CHANNELS, FOOTPRINT, MOMENTS, SPAN, TILE, Entries, View
 from splatar.render.cpu.machine import claim, inline, lowest_bit, prefetch, stack_array
 from splatar.render.cpu.memory import load, store, store_sums
+from splatar.render.cpu.project import INCLUDES
 from splatar.render.threads import kernel
 
-_INCLUDES = [binning, conventions, lanes, layout, machine, memory]
-_LOG_MIN_ALPHA = math.log2(MIN_ALPHA)
+_INCLUDES = [*INCLUDES, binning]
 _AHEAD = 8  # entries between asking for a footprint and using it
 _REFRESH = 64  # entries between looks for blocks that have ended
 
@@ -71,10 +69,7 @@ def _cover(state: np.ndarray, block: int, footprint: tuple[Lanes, ...]) -> tuple
     p, q, r, u_origin, v_origin, level = footprint
     x, y = load(_X, block % SPAN * LANES), load(_Y, block // SPAN * LANES)
     u, v = p * x + (q * y + u_origin), r * y + v_origin
-    power = level - v * v - u * u
-    reached = power >= _LOG_MIN_ALPHA
-    alpha = exp2(power)
-    alpha = where(reached, where(alpha < MAX_ALPHA, alpha, MAX_ALPHA), 0)
+    alpha, reached = formulas.alpha_at(u, v, level)
     before = load(state, block * _STRIDE + _CLEAR)
     after = before * (1 - alpha)
     going = after > MIN_TRANSMITTANCE

@@ -20,7 +20,7 @@ from splatar.render.threads import start_threads
 MAX_ENTRIES = 1 << 27  # at 60 bytes each, 8 GB
 
 
-def render(
+def draw(
     means: Tensor,
     shapes: Tensor,
     opacities: Tensor,
@@ -30,23 +30,10 @@ def render(
     height: int,
     antialias: bool,
 ) -> tuple[Tensor, Tensor]:
-    """The image (H, W, C) and alpha (H, W), computed in float32. See `splats.py`."""
+    """The image (H, W, 3) and alpha (H, W), from float32 tensors. See `splats.py`."""
     start_threads()
     view = View(width, height, -(-width // TILE), bool(antialias))
-
-    def draw(colors: Tensor, opacities: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = (x.cpu().float() for x in (means, shapes, opacities, colors, projection))
-        image, alpha = _Splatting.apply(view, *inputs)
-        return image.to(means), alpha.to(means)
-
-    channels = colors.shape[1]
-    if channels == CHANNELS:
-        return draw(colors, opacities)
-    # The kernels keep three channels in registers. Others take a pass for each three.
-    opacities = opacities.where(colors.isfinite().all(1), 0)
-    padded = torch.nn.functional.pad(colors, (0, -channels % CHANNELS if channels else CHANNELS))
-    passes = [draw(group, opacities) for group in padded.split(CHANNELS, dim=1)]
-    return torch.cat([image for image, _ in passes], -1)[..., :channels].contiguous(), passes[0][1]
+    return _Splatting.apply(view, *(x.cpu() for x in (means, shapes, opacities, colors, projection)))
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:

@@ -16,13 +16,8 @@ SPAN = 8  # blocks along a tile's side
 TILE = BLOCK * SPAN  # pixels a side
 CHANNELS = 3
 
-# A footprint is x, y, p, q, r, log2(opacity) and the colour. At an offset (dx, dy) from (x, y),
-# alpha is opacity 2^-(u² + v²), with u = p dx + q dy and v = r dy.
-FOOTPRINT = 9
-
-# With g the loss's derivative in ln(alpha), an entry's moments are the sums over its pixels of
-# g, g u, g v, g u², g u v and g v², followed by the colour's gradient.
-MOMENTS = 9
+FOOTPRINT = 9  # numbers: those of `formulas/ellipses.py`, then the colour
+MOMENTS = 9  # likewise, then the colour's gradient
 
 
 class Splats(NamedTuple):

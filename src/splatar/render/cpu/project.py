@@ -1,69 +1,33 @@
 """From 3D Gaussians to footprints on the image, 16 splats at a time."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 from numba import prange
 
 from splatar.render import conventions
-from splatar.render.conventions import GUARD_BAND, LOW_PASS, MIN_ALPHA, NEAR
+from splatar.render.conventions import MIN_ALPHA
 from splatar.render.cpu import algebra, lanes, layout, machine, memory
 from splatar.render.cpu.algebra import (
     BATCH,
     COLOR,
+    FORMULAS,
     MEAN,
     OPACITY,
-    Matrix,
-    Triple,
-    apply,
-    cross,
-    dot,
+    formulas,
     gather,
     load3,
     load_axes,
-    mix,
     store3,
-    transpose,
 )
-from splatar.render.cpu.lanes import LANES, Lanes, full, log2, sqrt, where
+from splatar.render.cpu.lanes import LANES, full, where
 from splatar.render.cpu.layout import BLOCK, CHUNK, FOOTPRINT, SPAN, Slots, Splats, View
 from splatar.render.cpu.machine import claim, inline, stack_array
 from splatar.render.cpu.memory import flip, load, store, store_part
+from splatar.render.formulas.ellipses import Ellipse
+from splatar.render.formulas.vectors import Triple
 from splatar.render.threads import kernel
 
-WHITEN = math.sqrt(0.5 / math.log(2))  # exp(-d² / 2) = 2^-(WHITEN d)²
-_LOG_MIN_ALPHA = math.log2(MIN_ALPHA)
+INCLUDES = [algebra, conventions, lanes, layout, machine, memory, *FORMULAS]
 _COLOR, _DEPTH, _BOX = 6, 9, 10  # where in a projected row, which starts with the footprint
-
-
-class Ellipses(NamedTuple):
-    """Splats as the camera sees them, with the steps that the backward pass retraces."""
-
-    camera: Matrix  # the projection's first three columns
-    axes: Matrix
-    x: Lanes  # pixels
-    y: Lanes
-    z: Lanes  # metres
-    guarded_x: Lanes  # x and y, limited to the guard band
-    guarded_y: Lanes
-    jacobian_x: Triple  # pixels per metre
-    jacobian_y: Triple
-    axes_x: Triple  # pixels: the three axes' images
-    axes_y: Triple
-    xx: Lanes  # px²: the covariance, before the low-pass filter
-    xy: Lanes
-    yy: Lanes
-    det: Lanes
-    p: Lanes  # see layout.FOOTPRINT
-    q: Lanes
-    r: Lanes
-    fade: Lanes  # the ratio of the areas before and after the filter
-
-
-@inline
-def _clamp(x: Lanes, low: Lanes | float, high: float) -> Lanes:
-    return where(x > low, where(x < high, x, high), low)
 
 
 @inline
@@ -72,58 +36,24 @@ def _row(projection: np.ndarray, row: int) -> Triple:
 
 
 @inline
-def ellipses(batch: np.ndarray, numbers: int, projection: np.ndarray, view: View) -> Ellipses:
+def ellipses(batch: np.ndarray, numbers: int, projection: np.ndarray, view: View) -> Ellipse:
     camera = _row(projection, 0), _row(projection, 1), _row(projection, 2)
-    point = apply(camera, load3(batch, MEAN))
-    z = point[2] + projection[2, 3]
-    near = 1 / z
-    x, y = (point[0] + projection[0, 3]) / z, (point[1] + projection[1, 3]) / z
-    guarded_x = _clamp(x, -GUARD_BAND * view.width, (1 + GUARD_BAND) * view.width)
-    guarded_y = _clamp(y, -GUARD_BAND * view.height, (1 + GUARD_BAND) * view.height)
-    jacobian_x = mix(near, camera[0], 0 - near * guarded_x, camera[2])
-    jacobian_y = mix(near, camera[1], 0 - near * guarded_y, camera[2])
+    shift = projection[0, 3], projection[1, 3], projection[2, 3]
     axes = load_axes(batch, numbers)
-    axes_x, axes_y = apply(transpose(axes), jacobian_x), apply(transpose(axes), jacobian_y)
-    xx, xy, yy = dot(axes_x, axes_x), dot(axes_x, axes_y), dot(axes_y, axes_y)
-    normal = cross(axes_x, axes_y)
-    det = dot(normal, normal)  # unlike xx yy - xy², this does not cancel for thin splats
-    blurred_det = det + LOW_PASS * (xx + yy + LOW_PASS)
-    p = WHITEN * sqrt((yy + LOW_PASS) / blurred_det)
-    q = 0 - p * xy / (yy + LOW_PASS)
-    r = WHITEN / sqrt(yy + LOW_PASS)
-    fade = sqrt(det / blurred_det)
-    return Ellipses(
-        camera, axes, x, y, z, guarded_x, guarded_y, jacobian_x, jacobian_y,
-        axes_x, axes_y, xx, xy, yy, det, p, q, r, fade,
-    )  # fmt: skip
+    return formulas.ellipse(camera, shift, load3(batch, MEAN), axes, view.width, view.height)
 
 
 @inline
-def _footprints(e: Ellipses, view: View, batch: np.ndarray) -> None:
+def _footprints(e: Ellipse, view: View, batch: np.ndarray) -> None:
     """Replace the batch by a row for each splat: its footprint, depth and box of blocks."""
     opacity, color = load(batch, OPACITY), load3(batch, COLOR)
-    if view.antialias:
-        opacity *= e.fade
-    level = log2(opacity)
-    reach = sqrt(level - _LOG_MIN_ALPHA) * (1.0001 / WHITEN)  # in standard deviations
-    half_x, half_y = reach * sqrt(e.xx + LOW_PASS), reach * sqrt(e.yy + LOW_PASS)
-    left, right = e.x - half_x, e.x + half_x
-    top, bottom = e.y - half_y, e.y + half_y
-    finite = 0 * (color[0] + color[1] + color[2] + opacity + e.z + e.det + left + top) == 0
-    inside = (right > 0) & (left < view.width) & (bottom > 0) & (top < view.height)
-    drawn = finite & inside & (e.z >= NEAR) & (opacity >= MIN_ALPHA)
+    drawn, level, left, right, top, bottom = formulas.extent(e, opacity, color, view.width, view.height, view.antialias)
     store3(batch, 0, (e.x, e.y, e.p))
     store3(batch, 3 * LANES, (e.q, e.r, level))
     store3(batch, _COLOR * LANES, color)
     store(batch, _DEPTH * LANES, where(drawn, e.z, 0))
-    # Truncated, these are the blocks of the first and last pixel centres within reach. A speck may
-    # reach none, but binning relies on every box holding a block.
-    last_x, last_y = view.width - 1.0, view.height - 1.0
-    left, top = _clamp(left + 0.5, 0.0, last_x), _clamp(top + 0.5, 0.0, last_y)
-    store(batch, _BOX * LANES, left / BLOCK)
-    store(batch, (_BOX + 1) * LANES, _clamp(right - 0.5, left, last_x) / BLOCK)
-    store(batch, (_BOX + 2) * LANES, top / BLOCK)
-    store(batch, (_BOX + 3) * LANES, _clamp(bottom - 0.5, top, last_y) / BLOCK)
+    for side, pixel in enumerate((left, right, top, bottom)):
+        store(batch, (_BOX + side) * LANES, pixel / BLOCK)
     flip(batch, 0)
 
 
@@ -158,7 +88,7 @@ def _project_chunk(
     slots.used[chunk] = slot - start
 
 
-@kernel(parallel=True, fastmath=False, includes=[algebra, conventions, lanes, layout, machine, memory])
+@kernel(parallel=True, fastmath=False, includes=INCLUDES)
 def project(
     queue: np.ndarray, splats: Splats, projection: np.ndarray, view: View, slots: Slots, counts: np.ndarray
 ) -> None:
