@@ -1,0 +1,1 @@
+"""BVH files: a skeleton of their own, with any names, rest pose, unit and axes."""

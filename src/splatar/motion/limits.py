@@ -1,0 +1,29 @@
+"""The largest motions that are read."""
+
+from pathlib import Path
+
+from splatar.errors import SplatarError
+
+MAX_POSES = 500_000  # over an hour at 120 a second
+MAX_SECONDS = 4 * 3600
+MAX_BYTES = 2**30  # of a file's content, unpacked
+
+
+def check_bytes(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise SplatarError(f"{path} holds more than {MAX_BYTES >> 30} GB; cut out the part that you need.")
+
+
+def check_length(name: object, poses: int, seconds: float) -> None:
+    if poses == 0:
+        raise SplatarError(f"{name} holds no pose.")
+    if poses > MAX_POSES or seconds > MAX_SECONDS:
+        raise SplatarError(
+            f"{name} has {poses:,} poses over {seconds:,.0f} s; "
+            f"the limits are {MAX_POSES:,} poses and {MAX_SECONDS // 3600} hours."
+        )
+
+
+def read_text(path: Path) -> str:
+    check_bytes(path, path.stat().st_size)
+    return path.read_text(encoding="utf-8-sig", errors="replace")

@@ -1,0 +1,92 @@
+"""ARKit's expression weights, in the CSV file that Live Link Face saves."""
+
+import csv
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from splatar.errors import SplatarError
+from splatar.formats.motion import Motion, Pose
+from splatar.formats.skeleton import JOINT, JOINT_COUNT
+from splatar.motion.limits import check_length, read_text
+from splatar.motion.playback import resampled
+from splatar.motion.turns import axis_angles, from_euler
+
+_TIMECODE = re.compile(r"(\d+):(\d+):(\d+)[:;](\d+(?:\.\d*)?)")  # hours, minutes, seconds, frames
+_RATES = (24, 25, 30, 48, 50, 60, 120)
+_USUAL_RATE = 60
+_DAY = 86_400
+_TICKS = 6000  # a second
+_GAZE = 0.6  # radians for an eyeLook weight of one
+
+
+def load_livelink(path: Path) -> Motion:
+    """Only the head, the eyes and the expression move."""
+    names, timecodes, rows = _read_rows(path)
+    seconds = _seconds(torch.tensor(timecodes, dtype=torch.float64))
+    if (seconds.diff() < 0).any():
+        raise SplatarError(f"{path} cannot be played: its timecodes run backwards.")
+    check_length(path, len(rows), float(seconds[-1]))
+    ticks = (seconds * _TICKS).round().long()
+    fresh = ticks.diff(prepend=torch.tensor([-1])) > 0
+    values, ticks = torch.tensor(rows)[fresh], ticks[fresh]
+    if not values.isfinite().all() or values.abs().max() > 4:
+        raise SplatarError(f"{path} cannot be played: Live Link Face's weights lie between 0 and 1, and these do not.")
+
+    def column(name: str) -> Tensor:
+        return values[:, names.index(name)] if name in names else torch.zeros(len(values))
+
+    rotations = torch.zeros(len(values), JOINT_COUNT, 3)
+    head = torch.stack([-column("headPitch"), -column("headYaw"), column("headRoll")], 1)
+    rotations[:, JOINT["head"]] = axis_angles(from_euler("xyz", head))
+    # The eyes' own columns say the same as these weights, but for the eye on the other side.
+    for side, outward in ("Left", 1), ("Right", -1):
+        eye = rotations[:, JOINT[f"{side.lower()}_eye"]]
+        eye[:, 0] = _GAZE * (column(f"eyeLookDown{side}") - 0.75 * column(f"eyeLookUp{side}"))
+        eye[:, 1] = _GAZE * outward * (column(f"eyeLookOut{side}") - column(f"eyeLookIn{side}"))
+    weights = [index for index, name in enumerate(names) if not name.endswith(("Yaw", "Pitch", "Roll"))]
+    poses = Pose(rotations, torch.zeros(len(values), 3), values[:, weights])
+    fps = min(max(round(_TICKS / float(ticks.diff().median())), 1), 60) if len(ticks) > 1 else _USUAL_RATE
+    return resampled(Motion(poses, ticks, _TICKS, tuple(names[index] for index in weights)), fps)
+
+
+def _read_rows(path: Path) -> tuple[list[str], list[list[float]], list[list[float]]]:
+    """The columns' names as ARKit spells them, and the timecodes and values of the rows that show a face."""
+    try:
+        lines = [[cell.strip() for cell in row] for row in csv.reader(read_text(path).splitlines())]
+    except csv.Error:
+        lines = []
+    filled = [(number, row) for number, row in enumerate(lines, 1) if any(row)]
+    header = [name for name in filled[0][1] if name] if filled else []
+    if [name.lower() for name in header[:2]] != ["timecode", "blendshapecount"]:
+        raise SplatarError(f"{path} is not a Live Link Face file, whose first line starts Timecode,BlendShapeCount.")
+    timecodes, rows = [], []
+    for number, row in filled[1:]:
+        try:
+            if row[1] == "0":  # The face was lost.
+                continue
+            timecode, values = _TIMECODE.fullmatch(row[0]), [float(cell) for cell in row[2 : len(header)]]
+            if not timecode or len(values) != len(header) - 2 or any(row[len(header) :]):
+                raise ValueError
+        except (ValueError, IndexError):
+            raise SplatarError(
+                f"{path} is damaged or cut short: line {number} should have a timecode, a count and "
+                f"{len(header) - 2} numbers."
+            ) from None
+        timecodes.append([float(part) for part in timecode.groups()])
+        rows.append(values)
+    if not rows:
+        raise SplatarError(f"{path} shows no face.")
+    return [name[0].lower() + name[1:] for name in header[2:]], timecodes, rows
+
+
+def _seconds(timecodes: Tensor) -> Tensor:
+    """(T,) from the start, for (T, 4). The file does not state its rate, but the count of frames wraps round at it."""
+    whole, frames = timecodes[:, :3] @ timecodes.new_tensor([3600, 60, 1]), timecodes[:, 3]
+    whole += _DAY * (whole.diff(prepend=whole[:1]) < -_DAY / 2).cumsum(0)
+    lowest = 0 if whole[-1] > whole[0] else _USUAL_RATE
+    rate = next((rate for rate in _RATES if rate >= lowest and rate > frames.max()), 1000)
+    seconds = whole + frames / rate
+    return seconds - seconds[0]

@@ -1,0 +1,42 @@
+"""Playing a motion in the captured scene."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from splatar.avatar.model import Avatar
+from splatar.errors import SplatarError
+from splatar.formats.motion import Pose
+from splatar.formats.tensors import to_device
+from splatar.geometry.cameras import CameraPath
+from splatar.motion.sources import Take, read_take
+from splatar.scene.model import SCENE_FILE, Scene
+
+
+@dataclass(frozen=True)
+class Setting:
+    scene: Scene
+    own: Take  # the video's own motion, which says where in the scene the floor and the person were
+
+    @staticmethod
+    def load(avatar: Avatar, folder: Path | None) -> "Setting":
+        if folder is None:
+            raise SplatarError("The scene lies beside the avatar's file, so give the avatar as a path.")
+        if not (folder / SCENE_FILE).is_file():
+            raise SplatarError(f"There is no {folder / SCENE_FILE}; it is trained with the setting scene.enabled.")
+        return Setting(Scene.load(folder / SCENE_FILE), read_take(avatar, folder))
+
+    def play(
+        self, avatar: Avatar, poses: Pose, cameras: CameraPath, shapes: Mapping[str, Tensor]
+    ) -> Iterator[np.ndarray]:
+        """(H, W, 3) uint8 for each pose, on the avatar's device. Poses and cameras are in the upright world."""
+        back = self.own.placement.inverse()
+        staged = self.scene, back.poses(poses), replace(cameras, viewmats=back.viewmats(cameras.viewmats))
+        scene, poses, cameras = to_device(staged, avatar.rows.device)
+        for index in range(len(poses)):
+            weights = {name: float(values[index]) for name, values in shapes.items()}
+            image = scene.render_with(avatar, poses[index], cameras[index], weights)[0]
+            yield image.mul(255).add_(0.5).clamp_(0, 255).byte().numpy(force=True)
