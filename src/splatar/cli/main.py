@@ -51,6 +51,9 @@ def run(
     config: Config = None,
     overrides: Overrides = None,
     cores: Cores = None,
+    profile: Annotated[
+        str, Option(metavar="NAME", help="Where the jobs run: local, gpu, slurm, or a folder with a Snakemake profile.")
+    ] = "local",
     dry_run: Annotated[bool, Option("--dry-run", "-n", help="List the stages that would run.")] = False,
 ) -> None:
     """Make an avatar from each video.
@@ -63,7 +66,7 @@ def run(
     from splatar.settings.load import gather
 
     plan = Plan(find_subjects(inputs), gather(preset, config, overrides or ()), out)
-    raise Exit(launch(plan, cores=cores, dry_run=dry_run, snakemake_arguments=context.obj or ()))
+    raise Exit(launch(plan, cores=cores, profile=profile, dry_run=dry_run, snakemake_arguments=context.obj or ()))
 
 
 @app.command()

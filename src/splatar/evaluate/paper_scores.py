@@ -10,6 +10,7 @@ from torch import Tensor
 from splatar.body.model import BodyModel
 from splatar.evaluate.metrics import psnr, ssim
 from splatar.evaluate.scores import Values
+from splatar.evaluate.sheet import over_white
 from splatar.geometry.cameras import Camera
 from splatar.render.triangles import rasterize_triangles
 from splatar.settings.sections import EvalSettings
@@ -61,9 +62,8 @@ def perceptual_networks(eval: EvalSettings) -> dict[str, Lpips]:
 
 def scored_picture(alone: tuple[Tensor, Tensor], in_scene: tuple[Tensor, Tensor] | None) -> np.ndarray:
     """(H, W, 3) uint8 over white, from (image over black, alpha) of the avatar alone and in its scene."""
-    person, whole = (image + 1 - alpha[..., None] for image, alpha in (alone, in_scene or alone))
-    picture = person.where(alone[1][..., None] > _SOLID, whole)
-    return (255 * picture.clamp(0, 1)).round().byte().numpy(force=True)
+    solid, (image, alpha) = alone[1] > _SOLID, in_scene or alone
+    return over_white(alone[0].where(solid[..., None], image), alone[1].where(solid, alpha))
 
 
 def whitened(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:

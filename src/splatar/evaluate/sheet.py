@@ -12,7 +12,6 @@ from splatar.avatar.model import Avatar
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, SIDES
 from splatar.motion.poses import EXPRESSIONS, HAND_POSES, named_pose
-from splatar.motion.turntable import over_white
 
 Tiles = dict[str, np.ndarray]  # caption to (H, W, 3) uint8
 
@@ -46,6 +45,11 @@ def pose_sheet(avatar: Avatar, size: int = 512) -> dict[str, Tiles]:
         for aspect, angle in (("palm", 0), ("back", 180))
     }
     return {"poses": poses, "face": faces, "hands": hands}
+
+
+def over_white(image: Tensor, alpha: Tensor) -> np.ndarray:
+    """(H, W, 3) uint8 from a render over black."""
+    return (255 * (image + 1 - alpha[..., None]).clamp(0, 1)).round().byte().numpy(force=True)
 
 
 def turned(pose: Pose, degrees: float) -> Pose:

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from splatar.settings.body import BodySettings, RegressorSettings
 from splatar.settings.estimators import LandmarkSettings, MaskSettings
+from splatar.settings.outputs import AnimationSettings, OutputSettings
 from splatar.settings.paper import FieldSettings, LossSettings
 from splatar.settings.scene import CameraSettings, SceneSettings
 from splatar.settings.sections import (
@@ -42,6 +43,8 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     eval: EvalSettings = EvalSettings()
     turntable: TurntableSettings = TurntableSettings()
+    animation: AnimationSettings = AnimationSettings()
+    outputs: OutputSettings = OutputSettings()
 
     @model_validator(mode="after")
     def _check_split(self) -> Self:
