@@ -63,6 +63,8 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
     first = next(remaining)
     height, width, channels = first.shape
     check_output(path, transparent=channels == 4)
+    if not _is_video(path):
+        raise SplatarError(f"Cannot write {path}: name a .mp4, .mov, .webm or .mkv file.")
     raw = {"format": "rawvideo", "pix_fmt": "rgb24" if channels == 3 else "rgba", "s": f"{width}x{height}"}
     with atomic_file(path) as partial:
         encoder = (
