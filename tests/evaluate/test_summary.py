@@ -53,7 +53,7 @@ def test_neumans_figure_goes_with_the_mean_of_the_papers_four_sequences():
 )
 def test_a_departure_from_the_protocol_takes_the_figures_place(other, why):
     assert beside([entry("00028", 29, "xhumans")]) == [("00028", "masked_unfitted", 29, 30.58)]
-    assert beside([other]) == [] and why in score_rows([other])[1].note
+    assert beside([other]) == [] and why in score_rows([other])[0].note
 
 
 def test_names_stay_text(tmp_path):
