@@ -9,7 +9,7 @@ from splatar.cli.messages import plain_errors
 from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
 from splatar.cli.pipeline.failures import FailureWitness
 from splatar.cli.pipeline.gpus import local_gpus
-from splatar.cli.pipeline.plan import Plan
+from splatar.cli.pipeline.plan import Plan, driver_key
 from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
@@ -149,6 +149,11 @@ def gpu(when=bool):
     return count
 
 
+def driver_work(video):
+    """The work folder of a driving video, which the plan takes as far as the fit."""
+    return PLAN.results / driver_key(video) / "work"
+
+
 def subject_video(wildcards):
     return PLAN.subjects[wildcards.subject].source
 
@@ -161,10 +166,8 @@ def subject_label(wildcards):
     return {"subject": subject_name(wildcards)}
 
 
-def training_memory(settings=None):
+def training_memory(settings):
     """Megabytes: the program and the splats, and five bytes for each pixel of 16:9 frames that the person fills."""
-    if settings is None:
-        return growing(training_memory)
     frames, train = settings.frames, settings.train
     return 2500 + 5 * train.max_frames * frames.max_side**2 * 9 // 16 // 10**6
 

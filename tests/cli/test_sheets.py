@@ -100,3 +100,10 @@ def test_a_dataset_is_known_by_the_content_of_what_is_read(plan, tmp_path):
     assert plan("input\nbike\n").recipe("bike", "frames") == first
     write_neuman(folder, noise(10, height=66))
     assert plan("input\nbike\n").recipe("bike", "frames") != first
+
+
+def test_a_driving_video_joins_the_plan_once_and_only_as_far_as_the_fit(plan):
+    made = plan("input,outputs.animations.dance.motion\na.mp4,a.mp4\nmore/b.mp4,a.mp4\n")
+    *avatars, driver = made.subjects
+    assert avatars == made.avatars() == ["a", "b"] and made.subjects[driver].until == "fit"
+    assert made.settings(driver).split.test_frames == ()

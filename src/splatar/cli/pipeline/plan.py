@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from splatar.body.files import refuse_without
 from splatar.capture.layouts import recognise
+from splatar.cli.drivers import DRIVER_LAYER, driving_videos
 from splatar.cli.pipeline.failures import failure, failure_notes
 from splatar.cli.pipeline.folders import lock, sweep
 from splatar.cli.pipeline.implied import implied_settings
@@ -37,6 +38,12 @@ _SPELLABLE = re.compile(r"\w([\w.+-]*\w)?")
 def _spelling(name: str) -> str:
     """The subject's wildcard value: its name, or else that of a hidden link to its folder."""
     return name if _SPELLABLE.fullmatch(name) else f".link-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
+
+
+def driver_key(video: Path) -> str:
+    """The name and wildcard value of a video that drives an animation. It may be a subject too."""
+    stem = re.sub(r"\W+", "_", video.stem)[:40]
+    return f"{stem}.driver-{hashlib.sha256(os.fsencode(video.resolve())).hexdigest()[:8]}"
 
 
 @cache  # Keeps the lock until the process ends, and lets the same process ask twice.
@@ -65,6 +72,10 @@ class Plan:
         self.layer, self.results = anchored(layer, _settings(layer), Path.cwd()), results
         self.variants: dict[str, Layer] = {}  # named changes of settings, for rules with a {variant} wildcard
         self.subjects = {_spelling(subject.name): subject for subject in subjects}
+        for subject in subjects:
+            for video in [] if subject.until else driving_videos(_settings(self.layer, subject.layer)):
+                driver = Subject(driver_key(video), str(video), str(video), as_layer(DRIVER_LAYER), until="fit")
+                self.subjects.setdefault(driver.name, driver)
         self._records: dict[str, InputRecord] = {}
         self._settings: dict[tuple[str, str | None], Settings] = {}
 
