@@ -11,18 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from torch import Tensor
-
 from splatar.cli.messages import plain_errors
 from splatar.cli.pipeline.cache import baked_body
 from splatar.cli.pipeline.execute import load_function
-from splatar.evaluate.scores import METRICS_FILE, Metrics
-from splatar.evaluate.stage import evaluate_avatar
-from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
-from splatar.formats.motion import Motion
-from splatar.settings.load import gather, resolve
-from splatar.train import loop
-from splatar.train.trainer import Trainer
 
 
 def main() -> None:
@@ -32,6 +23,17 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], dest="overrides", metavar="KEY=YAML")
     parser.add_argument("--at", type=int, nargs="+", default=[1, 250, 1000, 2500, 4000, 5000], help="steps to score")
     options = parser.parse_args()
+    train_avatar = load_function("splatar.train.stage", "train_avatar", threads=1)  # before torch and Numba are imported
+    from torch import Tensor
+
+    from splatar.evaluate.scores import METRICS_FILE, Metrics
+    from splatar.evaluate.stage import evaluate_avatar
+    from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
+    from splatar.formats.motion import Motion
+    from splatar.settings.load import gather, resolve
+    from splatar.train import loop
+    from splatar.train.trainer import Trainer
+
     settings, work, out = resolve(gather(overrides=options.overrides)), options.subject / "work", options.out
     perception = {name: work / name for name in ("frames", "landmarks", "masks")}
     fitted, started = Motion.load(work / "fit" / MOTION_FILE), 0.0
@@ -54,7 +56,7 @@ def main() -> None:
                 started += time.process_time() - paused
             return loss
 
-    train_avatar, body = load_function("splatar.train.stage", "train_avatar", threads=1), baked_body()
+    body = baked_body()
     sections = {name: getattr(settings, name) for name in ("avatar", "train", "field", "loss")}
     names = {"avatar": "avatar.safetensors", "motion": MOTION_FILE, "cameras": CAMERAS_FILE, "history": "training.json"}
     outputs = {f"out_{kind}": out / name for kind, name in names.items()}

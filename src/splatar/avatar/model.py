@@ -85,7 +85,7 @@ class Avatar:
     def all_splats(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> PlacedSplats:
         """All N splats, each in the colour that it has when seen head-on."""
         if self.networks:
-            return self.networks.place(self.body, self._template(shapes), self.binding, self.rows, pose)
+            return self.networks.place(self._shaped(shapes), self.binding, self.rows, pose)
         device = self.rows.device
         anywhere = Camera(torch.eye(4, device=device), torch.eye(3, device=device), 1, 1)
         carriers = self._carriers(pose, anywhere, torch.zeros_like(self.shading), shapes)
@@ -101,7 +101,8 @@ class Avatar:
 
     def posed_mesh(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> Tensor:
         """(..., V, 3) world metres, without pose conditioning."""
-        return self.body.posed(self._template(shapes), self.body.joints, pose)
+        body = self._shaped(shapes)
+        return body.posed(body.template, body.joints, pose)
 
     def save(self, path: Path | str) -> None:
         parts = {part.name: to_device(getattr(self, part.name), "cpu") for part in fields(self)}
@@ -115,15 +116,18 @@ class Avatar:
     def _carriers(self, pose: Pose, camera: Camera, shading: Tensor, shapes: Mapping[str, float] | None) -> Tensor:
         corrections = self.correctives.at(pose) if self.correctives else shading.new_zeros(1, sum(CORRECTIVE_CHANNELS))
         offsets, light = corrections.split(CORRECTIVE_CHANNELS, 1)
-        posed = self.body.posed(self._template(shapes) + offsets, self.body.joints, pose)
+        body = self._shaped(shapes)
+        posed = body.posed(body.template + offsets, body.joints, pose)
         return self._frames.carriers(posed, camera, shading, light)
 
-    def _template(self, shapes: Mapping[str, float] | None) -> Tensor:
-        template = self.body.template
-        for name, weight in (shapes or {}).items():
+    def _shaped(self, shapes: Mapping[str, float] | None) -> BodyModel:
+        if not shapes:
+            return self.body
+        offsets = torch.zeros_like(self.body.template)
+        for name, weight in shapes.items():
             _position(name, tuple(self.blend_shapes), "blend shape")
-            template = template + weight * self.blend_shapes[name]
-        return template
+            offsets = offsets + weight * self.blend_shapes[name]
+        return self.body.displaced(offsets)
 
     @cached_property
     def _frames(self) -> SurfaceFrames:

@@ -28,11 +28,11 @@ class PoseNetworks:
     bare: Tensor  # (N,) hands and face
     nearest: Tensor  # (N,); see `Animation.of`
 
-    def place(self, body: BodyModel, template: Tensor, binding: Binding, rows: Tensor, pose: Pose) -> PlacedSplats:
-        """All N splats, given the (V, 3) `template` and the (N, 16) `rows` on it."""
+    def place(self, body: BodyModel, binding: Binding, rows: Tensor, pose: Pose) -> PlacedSplats:
+        """All N splats, given their (N, 16) `rows` on the body."""
         variances = rows[:, AXES].square().sum(1) / 3
         logits = rows[:, COLOR].logit(_SATURATED) / 2
-        assets = Assets(binding.blend(template) + rows[:, OFFSET], variances.log() / 2, logits)
+        assets = Assets(binding.blend(body.template) + rows[:, OFFSET], variances.log() / 2, logits)
         return Animation.of(body, pose, binding.blend, self.nearest).conditioned(assets, self._conditioning)[0].placed()
 
     def fits(self, vertices: int, splats: int) -> bool:

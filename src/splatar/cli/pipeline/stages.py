@@ -45,6 +45,7 @@ STAGES = {
             outputs={"out": "A folder for the frames and capture.json."},
             marker="capture.json",
             sections=("frames", "split"),
+            extras=("threads",),
         ),
         Stage(
             "keypoints",
@@ -152,6 +153,15 @@ STAGES = {
             inputs=AVATAR,
             outputs={"out": "The video to write."},
             sections=("turntable",),
+        ),
+        Stage(
+            "compare",
+            "Compare the variants of a study.",
+            "splatar.evaluate.study",
+            "compare_variants",
+            inputs={"study": "The study's YAML file.", "variants": "The folder of its trained and scored variants."},
+            outputs={"out": "A folder for the table and the pictures."},
+            marker="table.csv",
         ),
         Stage(
             "report",
