@@ -23,7 +23,9 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], dest="overrides", metavar="KEY=YAML")
     parser.add_argument("--at", type=int, nargs="+", default=[1, 250, 1000, 2500, 4000, 5000], help="steps to score")
     options = parser.parse_args()
-    train_avatar = load_function("splatar.train.stage", "train_avatar", threads=1)  # before torch and Numba are imported
+    train_avatar = load_function(
+        "splatar.train.stage", "train_avatar", threads=1
+    )  # before torch and Numba are imported
     from torch import Tensor
 
     from splatar.evaluate.scores import METRICS_FILE, Metrics

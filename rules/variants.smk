@@ -1,7 +1,6 @@
 # Each file in config/studies/ is a target. Its variants share the subject's frames, landmarks, masks and cameras.
 
 
-
 VARIANTS = SUBJECT / "variants"
 VARIANT = VARIANTS / "{variant}"
 
