@@ -32,9 +32,9 @@ def plan(tmp_path):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
-        "My batch;;;\n;;;\nSubject;Input;subject.height;split.test_frames\nZoë;a.mp4;1,62;[[1, 2]]\n;;;\n;more\\b.mp4\n",
+        "Batch;;;\n;;;\nSubject;Input;subject.height;split.test_frames\nZoë;a.mp4;1,62;[[1, 2]]\n;;;\n;more\\b.mp4\n",
         "input\tnotes\tsubject\tsubject.height\tsplit.test_frames\t\n a.mp4 \tgood, sharp\tZoë\t1.62\t[[1,2]]\t\n"
-        "#c.mp4\nmore\n".replace("more", "more/b.mp4"),
+        "#c.mp4\nmore/b.mp4\n",
     ],
 )
 def test_forms(plan, sheet):
