@@ -37,7 +37,7 @@ class PaperField(nn.Module):
         self, body: BodyModel, mesh: PaperMesh, seed: int, pose_conditioning: bool, device: torch.device
     ) -> None:
         super().__init__()
-        self.body = to_device(with_bare_correctives(body, mesh.bare[: len(body.template)]), device)
+        self.body = to_device(with_bare_correctives(body, mesh), device)
         self.mesh, self.faces = to_device((mesh, torch.from_numpy(mesh.subdivision.faces)), device)
         self.binding = to_device(Binding.of(mesh.subdivision.interpolation), device)
         self.refine = SparseMap(mesh.subdivision.interpolation, device)

@@ -55,7 +55,7 @@ class PaperMesh:
         mesh = subdivide_uniformly(person.faces.numpy(), len(person.template), subdivisions)
 
         def refined(values: Tensor) -> Tensor:
-            return torch.from_numpy(mesh.interpolation @ values.float().numpy())
+            return torch.from_numpy(mesh.interpolation @ values.float().numpy()).float()
 
         own = person.regions
         base = {name: own[name] for name in ("left_hand", "right_hand", "head")} | {
@@ -82,9 +82,10 @@ class PaperMesh:
         return clothed, torch.from_numpy(KDTree(base).query(self.neutral[clothed], _CANDIDATES)[1])
 
 
-def with_bare_correctives(body: BodyModel, bare: Tensor) -> BodyModel:
-    """The body with its own pose correctives on the (V,) `bare` vertices only."""
-    return body if body.pose_basis is None else replace(body, pose_basis=body.pose_basis * bare[:, None])
+def with_bare_correctives(body: BodyModel, mesh: PaperMesh) -> BodyModel:
+    """The body with its own pose correctives only where the hands and the face are interpolated from."""
+    needed = torch.from_numpy(mesh.subdivision.interpolation.T @ mesh.bare.float().numpy() > 0)
+    return body if body.pose_basis is None else replace(body, pose_basis=body.pose_basis * needed[:, None])
 
 
 def _centre(points: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ class Regularizers:
             for region, weight in exceptions.items():
                 weights[mesh.regions[region]] = weight
             self.weights[term] = (weights * (bending if "laplacian" in term else 1)).to(device)
-        surface = torch.from_numpy(mesh.subdivision.interpolation @ body.template.numpy())
+        surface = torch.from_numpy(mesh.subdivision.interpolation @ body.template.numpy()).float()
         self.hand_normals = (vertex_normals(surface, torch.from_numpy(faces)) * mesh.regions["hands"][:, None]).to(
             device
         )
