@@ -1,24 +1,29 @@
-"""Time the Gaussian rasteriser, alone or beside a peer.
+"""Time the Gaussian rasteriser beside its floor, and beside whichever peers there are.
 
-    python benchmarks/rasterize.py [--scene NAME]... [--threads N] [--peer ADAPTER.py]
+    python benchmarks/rasterize.py [--scene NAME]... [--device D] [--threads N] [--peer ADAPTER.py]...
 
+On a GPU, gsplat and diff-gaussian-rasterization are timed if they are installed.
 An adapter is a Python file that defines `rasterize` with the first nine arguments and the results of
 `splatar.render.rasterize`. It always gets quaternions and three scales.
 """
 
 import argparse
 import math
-import runpy
 import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import roma
 import torch
+from rasterize_floor import count_blends, floors, measure_peaks
+from rasterize_peers import Peer, find_peers
 from torch import Tensor
 
+from splatar.devices import choose_device
+from splatar.formats.tensors import to_device
 from splatar.render import rasterize, rasterize_axes
 from splatar.render.threads import use_threads
 
@@ -93,7 +98,9 @@ SCENES = {
     "avatar-small": partial(avatar, 60_000, 350, 900, 1.5),
     "avatar-large": partial(avatar, 200_000, 700, 1000, 1.0),
     "person": partial(person, 167_000, 1024, 1024, 1.3),
+    "cloud-720p": partial(cloud, 300_000, 1280, 720, 2.0),
     "cloud": partial(cloud, 500_000, 1920, 1080, 2.0),
+    "blobs": partial(cloud, 20_000, 960, 540, 12.0),
 }
 
 
@@ -110,51 +117,75 @@ def with_quats(scene: Scene) -> Scene:
     return scene | {"quats": quats, "scales": scene["scales"][:, None].repeat(1, 3)}
 
 
-def milliseconds(action: Callable[[], object], seconds: float) -> float:
-    """The median of at least three calls, after one to warm up."""
-    action()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+def milliseconds(action: Callable[[], object], seconds: float, device: torch.device) -> float:
+    """The median of at least three runs, after one to warm up. On a GPU a run is ten calls, queued without a pause."""
+    calls, times = 1 if device.type == "cpu" else 10, []
+    while len(times) < 4 or sum(times[1:]) < seconds:
         start = time.perf_counter()
-        action()
+        for _ in range(calls):
+            action()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+    return 1000 * statistics.median(times[1:]) / calls
 
 
-def measure(draw: Callable[..., tuple[Tensor, Tensor]], scene: Scene, seconds: float) -> tuple[float, float, Tensor]:
-    """Milliseconds forward, and forward and backward, and the image."""
+def actions(draw: Peer, scene: Scene) -> list[Callable[[], object]]:
+    """Forward, and forward and backward."""
     names = [name for name, value in scene.items() if torch.is_tensor(value) and name not in ("viewmat", "K")]
-    leaves = {name: scene[name].clone().requires_grad_() for name in names}
-    image, alpha = draw(**scene)
-    weights = torch.randn_like(image), torch.randn_like(alpha)
+    weights = [torch.randn_like(output) for output in draw(**scene)]
 
     def step() -> None:
+        leaves = {name: scene[name].detach().requires_grad_() for name in names}
         torch.autograd.grad(draw(**scene | leaves), list(leaves.values()), weights)
 
-    return milliseconds(lambda: draw(**scene), seconds), milliseconds(step, seconds), image
+    return [lambda: draw(**scene), step]
+
+
+def captured(action: Callable[[], object]) -> Callable[[], None]:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        action()
+    return graph.replay
+
+
+def show(label: str, times: list[float], remark: str = "") -> None:
+    print(f"  {times[0]:9.3f} {times[1]:9.3f}   {label}{remark}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--scene", action="append", choices=SCENES)
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seconds", type=float, default=1.0, help="least time spent on each figure")
-    parser.add_argument("--peer", help="an adapter for another rasteriser")
+    parser.add_argument("--peer", action="append", type=Path, default=[], help="an adapter for another rasteriser")
     options = parser.parse_args()
     use_threads(options.threads)
-    peer = runpy.run_path(options.peer)["rasterize"] if options.peer else None
+    device = choose_device(options.device)
+    timed = partial(milliseconds, seconds=options.seconds, device=device)
+    peers, peaks = find_peers(device, options.peer), measure_peaks(device, timed)
+    print(f"{device}: {peaks.bytes_per_ms / 1e6:.0f} GB/s, {peaks.operations_per_ms / 1e6:.0f} GFLOP/s")
+    print("Milliseconds forward, and forward and backward.")
     for name in options.scene or SCENES:
         torch.manual_seed(0)
         scene = SCENES[name]()
         draw, given = (rasterize_axes, with_axes(scene)) if name.startswith("avatar") else (rasterize, scene)
-        forward, both, image = measure(draw, given, options.seconds)
-        print(f"{name:13} {len(scene['means']):7,} splats at {scene['width']}x{scene['height']}")
-        print(f"  splatar  forward {forward:8.2f} ms   with backward {both:8.2f} ms", flush=True)
-        if peer:
-            peer_forward, peer_both, peer_image = measure(peer, with_quats(scene), options.seconds)
-            psnr = -10 * (image - peer_image).square().mean().log10()
-            print(f"  peer     forward {peer_forward:8.2f} ms   with backward {peer_both:8.2f} ms")
-            print(f"  {peer_forward / forward:.1f}x and {peer_both / both:.1f}x; the images agree to {psnr:.1f} dB")
+        given, general = to_device(given, device), to_device(with_quats(scene), device)
+        image, alpha = draw(**given)
+        blends = count_blends(with_quats(scene), alpha)
+        print(f"{name}: {len(scene['means']):,} splats at {scene['width']}x{scene['height']}, {blends:.2g} blends")
+        for label, times in zip(["floor by bytes", "floor by arithmetic"], floors(given, blends, peaks), strict=True):
+            show(label, times)
+        ours = [timed(action) for action in actions(draw, given)]
+        show("splatar", ours)
+        if device.type == "cuda":
+            show("splatar, in a CUDA graph", [timed(captured(action)) for action in actions(draw, given)])
+        for label, peer in peers.items():
+            theirs = [timed(action) for action in actions(peer, general)]
+            psnr = -10 * (image - peer(**general)[0]).square().mean().log10()
+            ratios = " and ".join(f"{a / b:.1f}x" for a, b in zip(theirs, ours, strict=True))
+            show(label, theirs, f": {ratios} as long; the images agree to {psnr:.1f} dB")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """The setting `device`, and running out of memory."""
 
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -12,6 +15,22 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_refused(monkeypatch):
     assert choose_device("auto") == choose_device("cpu") == torch.device("cpu")
     with pytest.raises(SplatarError, match=r"device is cuda, but .*(CUDA|GPU)"):
         choose_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("capability", "compiler", "obstacle"),
+    [((8, 6), sys.executable, None), ((6, 1), sys.executable, "older"), ((9, 0), "/no/cc", "C compiler")],
+)
+def test_a_gpu_that_triton_cannot_use_is_left_with_a_warning(monkeypatch, capsys, capability, compiler, obstacle):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    answers = {"is_available": True, "get_device_capability": capability, "get_device_name": "X", "current_device": 0}
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.cuda, name, lambda answer=answer: answer)
+    monkeypatch.setattr(Path, "exists", lambda path: True)
+    monkeypatch.setenv("CC", compiler)
+    assert choose_device("auto") == torch.device("cpu" if obstacle else "cuda:0")
+    warning = capsys.readouterr().err
+    assert obstacle in warning if obstacle else not warning
 
 
 def test_running_out_of_memory_names_the_setting():

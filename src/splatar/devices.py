@@ -1,11 +1,19 @@
 """Choosing the device, and saying so when its memory runs out."""
 
+import os
+import shutil
+import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 
 from splatar.errors import SplatarError
+
+_OLDEST = 7, 5  # compute capability
 
 
 def choose_device(setting: str) -> torch.device:
@@ -13,9 +21,11 @@ def choose_device(setting: str) -> torch.device:
     if setting == "cpu":
         return torch.device("cpu")
     if obstacle := gpu_obstacle():
-        if setting == "auto":
-            return torch.device("cpu")
-        raise SplatarError(f"The setting device is cuda, but {obstacle}; set it to auto or cpu.")
+        if setting != "auto":
+            raise SplatarError(f"The setting device is cuda, but {obstacle}; set it to auto or cpu.")
+        if torch.cuda.is_available():
+            print(f"Warning: the GPU is not used, because {obstacle}.", file=sys.stderr)
+        return torch.device("cpu")
     return torch.device("cuda", torch.cuda.current_device())
 
 
@@ -25,6 +35,15 @@ def gpu_obstacle() -> str | None:
         return f"this build of torch ({torch.__version__}) has no CUDA"
     if not torch.cuda.is_available():
         return "torch finds no NVIDIA GPU with a driver recent enough for it"
+    if torch.cuda.get_device_capability() < _OLDEST:
+        return f"the {torch.cuda.get_device_name()} is older than the GeForce 16 and 20 series and the T4"
+    if not find_spec("triton"):
+        return "Triton, which comes with CUDA torch on Linux, is not installed"
+    # Triton builds a small C module of its own at first use.
+    if not any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"])):
+        return "Triton needs a C compiler, such as gcc"
+    if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists():
+        return "Triton needs Python's header files, such as the package python3-dev"
     return None
 
 

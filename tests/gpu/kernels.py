@@ -23,6 +23,7 @@ from .tensors import OnDevice, on_host
 
 ARCHITECTURES = [75, 86, 90]
 _SHARED_BYTES = 64 * 1024  # the most that a block can have on sm_75
+_FAST = interpreter.InterpreterOptions(sanitize_overflow=False)  # it would compute those checks and not look at them
 _core = tl.core  # the interpreter patches those of Triton's modules that a function's globals name
 
 
@@ -57,6 +58,7 @@ def _interpret(kernel, grid, args, kwargs):
         stack.enter_context(np.errstate(all="ignore"))
         stack.enter_context(patch.object(JITFunction, "__call__", lambda self, *a, **k: _rewritten(self.fn)(*a, **k)))
         stack.enter_context(_bounds_checked([leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]))
+        stack.enter_context(patch.object(interpreter.interpreter_builder, "options", _FAST))
         stack.callback(interpreter._patch_lang(_interpret).restore)
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
         interpreter.InterpretedFunction(kernel.fn).run(*args, grid=grid, warmup=False, **kwargs)

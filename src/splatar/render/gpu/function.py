@@ -12,6 +12,8 @@ from splatar.render.gpu.blend import blend, blend_backward
 from splatar.render.gpu.layout import CHANNELS, FOOTPRINT, MOMENTS, TILE
 from splatar.render.gpu.room import room_for
 
+_SHORT_KEYS = 1 << 15  # tiles that an int16 can name; a radix sort pays by the byte
+
 
 def draw(
     means: Tensor,
@@ -46,7 +48,7 @@ def _bin(inputs: list[Tensor], width: int, height: int, antialias: int) -> tuple
     room = room_for(depths.device, count, width, height)
     capacity, (columns, rows) = room.capacity(ends[-1:]), _tiles(width, height)
     tiles = columns * rows
-    keys = empty(capacity, dtype=torch.int16 if tiles < 1 << 15 else torch.int32)  # a radix sort pays by the byte
+    keys = empty(capacity, dtype=torch.int16 if tiles < _SHORT_KEYS else torch.int32)
     owners, lists, starts = (empty(size, dtype=torch.int32) for size in (capacity, count + capacity, tiles + 3))
     binning.make_entries[(cdiv(capacity, binning.BLOCK.value),)](
         footprints, boxes, order, ends, count, capacity, columns, tiles, keys, owners, starts, room.needed

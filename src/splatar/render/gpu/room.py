@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 MAX_ENTRIES = 1 << 26  # about 2 GB while they are sorted
-_SPARE = 1.25
+_SPARE, _LEAST = 1.25, 1024
 
 
 class Room:
@@ -27,7 +27,7 @@ class Room:
         if not self._measured:
             self._known.copy_(self.needed.copy_(total))
             self._measured = True
-        capacity = min(int(_SPARE * int(self._known)) + 1024, MAX_ENTRIES)
+        capacity = min(int(_SPARE * int(self._known)) + _LEAST, MAX_ENTRIES)
         if torch.cuda.is_current_stream_capturing():
             _captured[self] = min(capacity, _captured.get(self, capacity))
         else:
