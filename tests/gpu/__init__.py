@@ -44,6 +44,7 @@ class RealGpu:
 def pretended_gpu(run_kernels=True):
     from splatar.render.gpu import check, checked_kernels, room
 
+    from .graphs import pretended_graphs
     from .kernels import interpreted_kernels
     from .tensors import PretendedGpu
 
@@ -51,8 +52,14 @@ def pretended_gpu(run_kernels=True):
     unchecked = patch.object(check, "check_gpu", lambda device: None)  # it has a test of its own
     for cache in checked_kernels, room.room_for:
         cache.cache_clear()
-    with gpu.active(), interpreted_kernels(gpu, run_kernels), unchecked, patch.dict(room._captured, clear=True):
+    no_rooms = patch.dict(room._captured, clear=True)
+    with gpu.active(), interpreted_kernels(gpu, run_kernels), pretended_graphs(gpu), unchecked, no_rooms:
         yield gpu
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    return torch.device("cpu") if request.param == "cpu" else request.getfixturevalue("gpu").device
 
 
 @pytest.fixture

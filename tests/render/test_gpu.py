@@ -29,7 +29,11 @@ def test_splats_that_find_no_room_in_the_lists_are_still_drawn(gpu, monkeypatch,
 
 
 def test_a_splat_too_long_and_thin_for_most_of_its_box_is_listed_in_few_tiles(gpu):
-    inputs = scene("axes", 1, size=(48, 48)) | {"viewmat": torch.eye(4), "K": torch.eye(3), "opacities": torch.ones(1)}
+    inputs = scene("axes", 1, size=(48, 48)) | {
+        "viewmat": torch.eye(4),
+        "K": torch.eye(3),
+        "opacities": torch.ones(1) / 2,
+    }
     inputs |= {"means": torch.tensor([[24.0, 24, 1]]), "axes": torch.tensor([[[20.0, 0, 0], [20, 0, 0], [0, 0, 0]]])}
     Backend("triton", gpu.device).assert_matches_reference(inputs)
     tensors = [inputs[name].view(1, -1) for name in ("means", "axes", "opacities", "colors")] + [torch.eye(4)[:3]]

@@ -13,11 +13,6 @@ K = torch.tensor([[40.0, 0, 25], [0, 44, 19], [0, 0, 1]], dtype=torch.float64)
 VIEWMAT = torch.tensor([[0.8, 0, 0.6, 0.1], [0, 1, 0, -0.2], [-0.6, 0, 0.8, 1.5], [0, 0, 0, 1]], dtype=torch.float64)
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request):
-    return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu").device
-
-
 def on(device, function, *arguments):
     return to_device(function(*to_device(arguments, device)), "cpu")
 

@@ -67,7 +67,8 @@ def _machine(settings: "Settings") -> Iterator[str]:
     yield f"{available_cores()} CPU cores ({torch.backends.cpu.get_cpu_capability()}), {memory / 2**30:.0f} GiB"
     for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
         card = torch.cuda.get_device_properties(index)
-        yield f"{card.name}, sm_{card.major}{card.minor}, {card.total_memory / 2**30:.0f} GiB, CUDA {torch.version.cuda}"
+        size = f"{card.total_memory / 2**30:.0f} GiB"
+        yield f"{card.name}, sm_{card.major}{card.minor}, {size}, CUDA {torch.version.cuda}"
     if obstacle := gpu_obstacle():
         yield f"no GPU to use: {obstacle}"
 
