@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.body.rig import Rig, skin
+from splatar.formats.landmarks import LANDMARK, WHOLE_BODY_JOINTS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 from splatar.formats.tensors import load_record, save_record
@@ -29,8 +30,9 @@ class Landmarks:
     sources: Tensor  # (L, K) indices into the V vertices followed by the B joints
     coefficients: Tensor  # (L, K), each row summing to one
     weights: Tensor  # (L, B) skinning weights
-    # (79, 17): further rows of the three above, where the jawline's points lie as the head turns from -39 to 39 degrees
+    # (79, 17): further rows of the three above, for the jawline as the head turns from 39 degrees right to 39 left
     contour: Tensor | None = None
+    whole_body: bool = False  # whether they lie where COCO-WholeBody's detectors put them, and not MediaPipe
 
     def locate(self, vertices: Tensor, joints: Tensor) -> Tensor:
         """(..., L, 3) from (..., V, 3) and (..., B, 3). It is linear, so it maps offsets and bases too."""
@@ -56,7 +58,7 @@ class BodyModel:
     rig: Rig
     name: str = "anny"
     pose_basis: Tensor | None = None  # (486, V, 3) pose correctives, per entry of `pose_features`
-    whole_body_landmarks: Landmarks | None = None  # where COCO-WholeBody's detectors put them; `landmarks`: MediaPipe
+    whole_body_landmarks: Landmarks | None = None  # see `with_whole_body_landmarks`
     joint_regressor: Tensor | None = None  # (B, V)
     native_pelvis: Tensor | None = None  # (1 + S, 3) in the model's own files: the mean, then per shape value
     flame: "BodyModel | None" = None  # the face-only model
@@ -95,6 +97,18 @@ class BodyModel:
         )
         points = self.landmarks.locate(vertices, joints) + torch.tensordot(self.rig.expression_weights(pose), basis, 1)
         return skin(points, self.landmarks.weights, self.rig.bone_transforms(joints, pose))
+
+    def with_whole_body_landmarks(self) -> "BodyModel":
+        """For COCO-WholeBody's detectors. Unless the model says otherwise, they put limbs' landmarks at the joints."""
+        table = self.whole_body_landmarks
+        if table is None:
+            names, own = WHOLE_BODY_JOINTS, self.landmarks
+            rows, joints = [LANDMARK[name] for name in names], torch.tensor([JOINT[name] for name in names.values()])
+            table = Landmarks(own.sources.clone(), own.coefficients.clone(), own.weights.clone(), whole_body=True)
+            table.sources[rows] = len(self.template) + joints[:, None]
+            table.weights[rows] = F.one_hot(joints, len(self.joints)).float()
+        flame = self.flame and self.flame.with_whole_body_landmarks()
+        return replace(self, landmarks=table, flame=flame)
 
     def for_animation(self) -> "BodyModel":
         """As an avatar's file holds it: without what only fitting needs, and with the bases in half precision."""

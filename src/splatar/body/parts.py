@@ -25,7 +25,7 @@ def body_parts(body: BodyModel) -> dict[str, Tensor]:
     """The model's regions, with `hands`, `interior`, `lids`, and the `lid_folds` that a blink spreads out."""
     blinks = [index for index, name in enumerate(body.rig.expression_names) if name.startswith("eyeBlink")]
     blink = body.expression_basis[blinks].sum(0)
-    lids = (blink.norm(dim=-1) > 0.001) & ~interior(body)
+    lids = body.regions.get("lids", (blink.norm(dim=-1) > 0.001) & ~interior(body))
     stretch = vertex_areas(body.template + blink, body.faces) / vertex_areas(body.template, body.faces)
     hands = body.regions["left_hand"] | body.regions["right_hand"]
     return body.regions | {

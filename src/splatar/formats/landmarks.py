@@ -45,3 +45,10 @@ _WHOLE_BODY_NAMES = (
 )
 # The column for each of COCO-WholeBody's 133 points. The two small toes have none.
 WHOLE_BODY = {point: LANDMARK[name] for point, name in enumerate(_WHOLE_BODY_NAMES) if name in LANDMARK}
+# Those that are annotated at a joint. The hips' are not: they lie further out.
+WHOLE_BODY_JOINTS = {name: name for name in _pairs("shoulder", "elbow", "wrist", "knee", "ankle")} | {
+    f"{side}_hand_{4 * number + bone}": f"{side}_{finger}{bone}"
+    for side in SIDES
+    for number, finger in enumerate(("thumb", "index", "middle", "ring", "pinky"))
+    for bone in (1, 2, 3)
+}

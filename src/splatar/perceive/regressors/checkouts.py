@@ -31,6 +31,6 @@ def checkout(regressors: RegressorSettings, name: str) -> Path:
     return (getattr(regressors, name) or models_folder() / _FOLDERS[name]).expanduser().absolute()
 
 
-def missing_from_checkout(regressors: RegressorSettings, name: str) -> list[Missing]:
+def missing_for(regressors: RegressorSettings, name: str) -> list[Missing]:
     folder = checkout(regressors, name)
     return [Missing(file, folder, source) for file, source in _NEEDS[name].items() if not (folder / file).is_file()]
