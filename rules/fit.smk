@@ -19,7 +19,9 @@ rule fit:
     resources:
         mem_mb=growing(3000),
         runtime=growing(60),
+        gpu=gpu(),
     shell:
-        "splatar fit --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
+        "take_gpu {resources.gpu};"
+        " splatar fit --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
         " --cameras={input.cameras:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

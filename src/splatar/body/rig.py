@@ -80,5 +80,5 @@ def skin(points: Tensor, weights: Tensor, transforms: Tensor) -> Tensor:
 
 
 def _homogeneous(rotations: Tensor, translations: Tensor) -> Tensor:
-    bottom = rotations.new_tensor([0, 0, 0, 1]).expand(*rotations.shape[:-2], 1, 4)
+    bottom = torch.eye(4, dtype=rotations.dtype, device=rotations.device)[3].expand(*rotations.shape[:-2], 1, 4)
     return torch.cat([torch.cat([rotations, translations], -1), bottom], -2)

@@ -1,6 +1,6 @@
 """What the fit is given about each view."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from splatar.capture.footage import Footage
 from splatar.geometry.cameras import CameraPath, project
 
 OUTLINE_POINTS = 320
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,16 @@ class Evidence:
     outline: Tensor  # (T, M, 2) pixels on the mask's edge
     outward: Tensor  # (T, M, 2) unit normals there, zero where there is no point
     cameras: CameraPath
+    device: torch.device = _CPU  # where errors against it are linearised; its own tensors stay on the CPU
 
     @staticmethod
     def gather(
-        footage: Footage, cameras: CameraPath, views: list[int], *, outlines: bool | np.ndarray = True
+        footage: Footage,
+        cameras: CameraPath,
+        views: list[int],
+        *,
+        outlines: bool | np.ndarray = True,
+        device: torch.device = _CPU,
     ) -> "Evidence":
         """`outlines` says whether to trace the masks, for all views or for each."""
         seen = footage.observations.select(views)
@@ -45,10 +52,11 @@ class Evidence:
             edges[..., :2],
             edges[..., 2:],
             cameras.select(views),
+            device,
         )
 
     def select(self, rows: slice | Tensor) -> "Evidence":
-        tensors = {field.name: getattr(self, field.name)[rows] for field in fields(self) if field.name != "cameras"}
+        tensors = {name: values[rows] for name, values in vars(self).items() if isinstance(values, Tensor)}
         return replace(self, cameras=self.cameras.select(rows), **tensors)
 
     def misses(self, positions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -51,7 +51,7 @@ class Figure:
 
     @staticmethod
     def of(body: BodyModel) -> "Figure":
-        return Figure(body, torch.zeros(len(body.landmarks.sources), 3))
+        return Figure(body, body.template.new_zeros(len(body.landmarks.sources), 3))
 
     @property
     def first_landmark(self) -> int:
@@ -81,7 +81,7 @@ class Figure:
         """(P, D) `reach`, for the joint of each free rotation and translation value."""
         joints = tuple(freedom.joints.tolist())
         if joints not in self._reaches:
-            self._reaches[joints] = self.weights @ self.body.rig.lineage[:, joints]
+            self._reaches[joints] = self.weights @ self.body.rig.lineage[:, freedom.joints]
         return self._reaches[joints]
 
     @cached_property
@@ -148,12 +148,12 @@ class PosedFigure:
     def _expression_rows(self, errors: Errors, freedom: Freedom) -> tuple[Tensor, Tensor]:
         """The (M,) flat indices of the errors on the face, and their (M, D) derivatives through the expressions."""
         figure, jaw = self.figure, (freedom.joints == JOINT["jaw"]).nonzero()[:, 0]
-        to_values = torch.zeros(len(figure.body.expression_basis), len(freedom.values))
+        to_values = errors.values.new_zeros(len(figure.body.expression_basis), len(freedom.values))
         to_values[:, jaw] = figure.body.rig.jaw_to_expression[freedom.skeletal[jaw] % 3].T
-        to_values[freedom.expressions, torch.arange(len(freedom.skeletal), len(freedom.values))] = 1
+        to_values[:, len(freedom.skeletal) :].scatter_(0, freedom.expressions[None], 1.0)
         views, on_face = figure.expressive[errors.anchors].nonzero().T
         pulls = (errors.gradients[views, on_face, None] @ self._turns(errors.anchors)[views, on_face]).flatten(1)
-        coordinates = 3 * errors.anchors[views, on_face, None] + torch.arange(3)
+        coordinates = 3 * errors.anchors[views, on_face, None] + torch.arange(3, device=views.device)
         basis = figure.expression_basis.flatten(0, 1)
         facial = F.embedding_bag(coordinates, basis, per_sample_weights=pulls, mode="sum")
         return views * errors.anchors.shape[1] + on_face, facial @ to_values
@@ -174,7 +174,8 @@ class PosedFigure:
         parents = self.figure.body.rig.parents[1:JOINT_COUNT]
         axes = self.orientations[:, parents] @ left_jacobians(self.poses.rotations[:, 1:])
         # The root turns about the world's axes, since its axis-angle wraps round in a full turn.
-        axes = torch.cat([torch.eye(3).expand(len(axes), 1, 3, 3), axes], 1).mT
+        identity = torch.eye(3, device=axes.device)
+        axes = torch.cat([identity.expand(len(axes), 1, 3, 3), axes], 1).mT
         drifts = torch.linalg.cross(self.joints[:, :JOINT_COUNT, None].expand_as(axes), axes)
         turning = torch.cat([axes, drifts], -1).view(-1, ROTATION_VALUES, 6)
-        return torch.cat([turning, F.pad(torch.eye(3), (3, 0)).expand(len(axes), 3, 6)], 1).mT
+        return torch.cat([turning, F.pad(identity, (3, 0)).expand(len(axes), 3, 6)], 1).mT

@@ -46,7 +46,7 @@ class LandmarkSet:
         weights = confidence / variance * cauchy(misses.square().sum(-1) / variance, tolerance)
         errors = [
             image_errors(anchors, positions, axis.expand_as(misses), misses @ axis, evidence.cameras).weighted(weights)
-            for axis in torch.eye(2)
+            for axis in torch.eye(2, device=misses.device)
         ]
 
         # Guessed depths are measured along the ray to the group, from an unknown origin and in an unknown unit.

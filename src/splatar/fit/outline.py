@@ -61,7 +61,8 @@ class Silhouette:
         blended = figure.weights[self.candidates] @ to_camera.flatten(-2)
         arrays = [blended, figure.points[self.candidates], self.normals, self.girth]
         arrays += [cameras.K, evidence.outline, evidence.outward]
-        chosen = torch.from_numpy(_match(*(array.contiguous().numpy() for array in arrays)))
+        # A search full of branches, over a few hundred points a view: it stays on the CPU.
+        chosen = torch.from_numpy(_match(*(array.cpu().contiguous().numpy() for array in arrays))).to(blended.device)
         anchors = self.candidates[chosen]
         positions = posed.locate(anchors)
         misses, local = evidence.misses(positions, evidence.outline)

@@ -17,9 +17,11 @@ from splatar.fit.identity import Identity, joint_offset_effects
 from splatar.fit.solver import NormalEquations, solve_sequence
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS
+from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import CameraPath
 
-_CHUNK = 8  # views linearised at once: their Jacobians stay in the processor's cache
+# Views linearised at once. A processor's cache should hold their Jacobians; a GPU wants few, large launches.
+_CPU_CHUNK, _GPU_CHUNK = 8, 24
 # Views of one video repeat each other's systematic errors, so together they count as only this many.
 _INDEPENDENT_VIEWS = 8
 _FOCAL_SPREAD = 0.5  # of its logarithm
@@ -44,8 +46,9 @@ class SharedUnknowns:
 
 
 def in_chunks(figure: Figure, evidence: Evidence, poses: Pose) -> Iterator[tuple[PosedFigure, Evidence]]:
-    for start in range(0, len(poses), _CHUNK):
-        rows = slice(start, start + _CHUNK)
+    chunk = _CPU_CHUNK if poses.translation.is_cpu else _GPU_CHUNK
+    for start in range(0, len(poses), chunk):
+        rows = slice(start, start + chunk)
         yield figure.posed(poses[rows]), evidence.select(rows)
 
 
@@ -142,17 +145,19 @@ def _linearize(
     tolerance: float,
     bases: tuple[Tensor, Tensor] | None = None,
 ) -> NormalEquations:
+    """On the evidence's device. The result is on the CPU, whose banded solver torch has no GPU form of."""
     parts = []
-    for posed, seen in in_chunks(figure, evidence, poses):
+    terms, free, bases = to_device((terms, freedom, bases), evidence.device)
+    for posed, seen in in_chunks(*to_device((figure, evidence, poses), evidence.device)):
         sums = []
         for errors in (errors for term in terms for errors in term.errors(posed, seen, tolerance)):
-            jacobian = posed.pose_jacobian(errors, freedom)
+            jacobian = posed.pose_jacobian(errors, free)
             if bases:
                 receding = errors.gradients @ _depths(posed.poses, seen.cameras)[..., None]
                 zoom = errors.without_ignored(errors.zoom[..., None] + receding)
                 jacobian = torch.cat([jacobian, posed.shape_jacobian(errors, *bases), zoom], -1)
             sums.append(NormalEquations.of(jacobian, errors.values))
-        parts.append(reduce(NormalEquations.add, sums))
+        parts.append(to_device(reduce(NormalEquations.add, sums), "cpu"))
     equations = NormalEquations(torch.cat([p.hessians for p in parts]), torch.cat([p.gradients for p in parts]))
     equations.add_prior(freedom.precision, freedom.read(poses) - freedom.rest)
     equations.add_limits(freedom, poses)

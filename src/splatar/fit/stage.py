@@ -8,6 +8,7 @@ from torch import Tensor
 
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
+from splatar.devices import choose_device
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.following import follow
@@ -17,12 +18,11 @@ from splatar.fit.problem import in_chunks
 from splatar.fit.registration import calibrated, register, shown_freedom
 from splatar.fit.skirt_mesh import hem_height, outer_silhouette
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary, ViewFit
-from splatar.fit.upright import moved_to, upright_world
+from splatar.fit.upright import fitting_cameras, in_final_world
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.cameras import Cameras
-from splatar.formats.motion import Motion, Pose
+from splatar.formats.motion import Motion, Pose, leg_length
 from splatar.formats.skeleton import JOINT
-from splatar.geometry.cameras import CameraPath
 from splatar.settings.sections import FitSettings, SubjectSettings
 
 
@@ -36,14 +36,16 @@ def fit_body(
     out: Path,
     fit: FitSettings,
     subject: SubjectSettings,
+    device: str = "auto",
 ) -> None:
     footage, model, given = Footage.load(frames, landmarks, masks), BodyModel.load(body), Cameras.load(cameras)
     views = footage.capture.views
-    evidence = Evidence.gather(footage, CameraPath.of(given), list(range(len(views))))
+    evidence = Evidence.gather(footage, fitting_cameras(given), list(range(len(views))), device=choose_device(device))
     training = torch.tensor([not view.held_out for view in views])
 
     # Held-out views have no say in anything shared: they only follow the finished figure.
-    found = register(model, evidence.select(training), fit.steps, fit_focal=not given.calibrated, height=subject.height)
+    fit_focal = given.source == "guessed" and not given.calibrated
+    found = register(model, evidence.select(training), fit.steps, fit_focal=fit_focal, height=subject.height)
     evidence = replace(evidence, cameras=evidence.cameras.zoomed(found.zoom))
     seen = evidence.select(training)
     figure, freedom = calibrated(found.identity.applied(model), seen, found.poses), shown_freedom(model, seen)
@@ -60,15 +62,13 @@ def fit_body(
             for view, (landmark, outline) in zip(views, _view_errors(figure, evidence, poses), strict=True)
         ),
     )
-    world = torch.eye(4) if given.calibrated else upright_world(figure, seen, found.poses)
-    poses, path = moved_to(world, poses, evidence.cameras)
-    motion = Motion(
-        poses, torch.tensor([view.frame for view in views]), footage.capture.fps, model.rig.expression_names
-    )
+    poses, final = in_final_world(figure, evidence, poses, training, given)
+    frame_numbers, names = torch.tensor([view.frame for view in views]), model.rig.expression_names
+    motion = Motion(poses, frame_numbers, footage.capture.fps, names, leg_length(figure.body.joints))
     with atomic_folder(out) as folder:
         found.identity.save(folder / IDENTITY_FILE)
         motion.save(folder / MOTION_FILE)
-        path.written_into(given).save(folder / CAMERAS_FILE)
+        final.save(folder / CAMERAS_FILE)
         summary.save(folder / SUMMARY_FILE)
 
 

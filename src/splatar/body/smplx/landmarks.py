@@ -63,7 +63,7 @@ def whole_body_landmarks(body: BodyModel, assets: Assets) -> Landmarks:
 
 
 def on_flame(table: Landmarks, flame: BodyModel, head: Tensor, vertex_count: int) -> Landmarks:
-    """SMPL-X's `table` for FLAME's mesh, whose vertices are its (H,) `head`. Landmarks off the head lose their meaning."""
+    """SMPL-X's `table` for FLAME's mesh, whose vertices are its (H,) `head`. Those off the head mean nothing."""
     places = torch.zeros(vertex_count + JOINT_COUNT, dtype=torch.long)
     places[head], places[vertex_count:] = torch.arange(len(head)), len(head) + torch.arange(JOINT_COUNT)
     sources = places[table.sources]

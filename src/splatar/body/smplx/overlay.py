@@ -1,4 +1,4 @@
-"""Anny's head laid over SMPL-X's, to carry across what SMPL-X's files lack: dense landmarks, regions, ARKit's shapes."""
+"""Anny's head laid over SMPL-X's, to carry across what its files lack: dense landmarks, regions, ARKit's shapes."""
 
 from dataclasses import dataclass
 
