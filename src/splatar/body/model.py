@@ -91,11 +91,15 @@ class BodyModel:
         return skin(expressive, self.weights, self.rig.bone_transforms(joints, pose))
 
     def posed_landmarks(self, vertices: Tensor, joints: Tensor, pose: Pose) -> Tensor:
-        """(..., L, 3) for bind-pose `vertices` and `joints`."""
+        """(..., L, 3) for bind-pose `vertices` and `joints`; any rows of `Landmarks.contour` follow."""
         basis = self.landmarks.locate(
             self.expression_basis, joints.new_zeros(len(self.expression_basis), *joints.shape)
         )
         points = self.landmarks.locate(vertices, joints) + torch.tensordot(self.rig.expression_weights(pose), basis, 1)
+        if self.pose_basis is not None:
+            points = points + self.landmarks.locate(
+                self.pose_offsets(pose), joints.new_zeros(*points.shape[:-2], *joints.shape)
+            )
         return skin(points, self.landmarks.weights, self.rig.bone_transforms(joints, pose))
 
     def with_whole_body_landmarks(self) -> "BodyModel":

@@ -9,9 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.capture.footage import Footage
+from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.geometry.cameras import CameraPath, project
 
 OUTLINE_POINTS = 320
+_NARROWEST_FACE = 0.45  # its width at the eyes over its length below them; from the front, that is about 0.75
 _CPU = torch.device("cpu")
 
 
@@ -28,6 +30,9 @@ class Evidence:
     outward: Tensor  # (T, M, 2) unit normals there, zero where there is no point
     cameras: CameraPath
     device: torch.device = _CPU  # where errors against it are linearised; its own tensors stay on the CPU
+    # (T, 168 + E) a pose's values by a regressor, with the root in camera space, and the precision of each
+    expected: Tensor | None = None
+    trust: Tensor | None = None
 
     @staticmethod
     def gather(
@@ -43,11 +48,17 @@ class Evidence:
         edges = torch.zeros(len(views), OUTLINE_POINTS, 4)
         for row in np.flatnonzero(seen.valid & outlines):
             edges[row] = torch.from_numpy(trace_outline(footage.mask(views[row])))
+        points, confidence = (
+            torch.from_numpy(seen.points).float(),
+            torch.from_numpy(seen.confidence * seen.valid[:, None]).float(),
+        )
+        if footage.observations.whole_body:
+            confidence[:, LANDMARK_GROUPS["face"]] *= _facing_camera(points)[:, None]
         return Evidence(
             torch.tensor(views),
             torch.tensor([footage.capture.views[view].frame / footage.capture.fps for view in views]),
-            torch.from_numpy(seen.points).float(),
-            torch.from_numpy(seen.confidence * seen.valid[:, None]).float(),
+            points,
+            confidence,
             torch.from_numpy(seen.guesses).float(),
             edges[..., :2],
             edges[..., 2:],
@@ -58,6 +69,10 @@ class Evidence:
     def select(self, rows: slice | Tensor) -> "Evidence":
         tensors = {name: values[rows] for name, values in vars(self).items() if isinstance(values, Tensor)}
         return replace(self, cameras=self.cameras.select(rows), **tensors)
+
+    def guessed(self, landmarks: Tensor) -> bool:
+        """Whether the detector gives these landmarks first guesses in 3D."""
+        return bool(self.guesses[:, landmarks].any())
 
     def misses(self, positions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """For (T, R, 3) world points: (T, R, 2) pixels from `targets` to them, and the points in camera space."""
@@ -71,6 +86,13 @@ class Evidence:
     def sideways(self, local: Tensor, pixels: Tensor) -> Tensor:
         """The (T, R, 3) world displacement that moves camera-space points by (T, R, 2) `pixels` at their own depth."""
         return self.cameras.to_world(F.pad(pixels * self.metres_per_pixel(local)[..., None], (0, 1)))
+
+
+def _facing_camera(points: Tensor) -> Tensor:
+    """(T,) whether the face is within about 50 degrees of frontal. Whole-body detectors draw one from behind too."""
+    right, left, bridge, chin = points[:, [LANDMARK[f"face_{index}"] for index in (33, 263, 168, 152)]].unbind(1)
+    across, down = left - right, chin - bridge
+    return across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0] > _NARROWEST_FACE * down.square().sum(1)
 
 
 def trace_outline(mask: np.ndarray) -> np.ndarray:

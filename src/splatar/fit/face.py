@@ -10,14 +10,15 @@ from torch import Tensor
 from splatar.body.model import BodyModel
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
+from splatar.fit.flame import offsets_to_head
 from splatar.fit.freedom import FACE_JOINTS, Freedom
 from splatar.fit.identity import Identity, joint_offset_modes
-from splatar.fit.initial import interpolate_poses, place_rigidly
-from splatar.fit.landmarks import face_set, group_indices
+from splatar.fit.initial import interpolate_poses, place_rigidly, with_expected_faces
+from splatar.fit.landmarks import face_set
 from splatar.fit.offsets import face_offsets
 from splatar.fit.problem import SharedUnknowns, fit_identity, fit_poses
 from splatar.fit.schedule import KEY_VIEWS, annealed, spread_views
-from splatar.formats.landmarks import LANDMARK_GROUPS
+from splatar.formats.landmarks import FACE_68, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_NAMES
 
@@ -57,26 +58,46 @@ def _identity_freedom(body: BodyModel) -> Freedom:
 
 
 def _fit_faces(figure: Figure, evidence: Evidence, freedom: Freedom, steps: int) -> Pose:
-    poses = place_rigidly(figure, evidence, group_indices("face"))
-    return fit_poses(figure, evidence, poses, [face_set()], freedom, annealed(6, steps))
+    return fit_poses(
+        figure,
+        evidence,
+        _first_faces(figure, evidence),
+        [face_set(figure.body.landmarks.whole_body)],
+        freedom,
+        annealed(6, steps),
+    )
 
 
-def fit_face_identity(body: BodyModel, evidence: Evidence, steps: int) -> Identity:
-    """The face's shape and offsets, from its landmarks alone."""
+def _first_faces(figure: Figure, evidence: Evidence) -> Pose:
+    poses = place_rigidly(figure, evidence, face_set(figure.body.landmarks.whole_body).indices)
+    return with_expected_faces(evidence, poses)
+
+
+def fit_face_identity(body: BodyModel, evidence: Evidence, steps: int, *, offsets: bool = True) -> Identity:
+    """The face's shape and offsets, from its landmarks alone. SMPL-X takes its offsets from a fit of FLAME."""
     identity = Identity.mean(body)
-    if not _faces_shown(evidence).any():
+    if not _faces_shown(evidence).any() or (body.flame and not offsets):
         return identity
     seen = evidence.select(spread_views(evidence.confidence[:, LANDMARK_GROUPS["face"]], KEY_VIEWS))
-    poses = place_rigidly(Figure.of(body), seen, group_indices("face"))
-    face = body.regions["face"]
+    if body.flame:
+        head, _ = body.flame.shaped(_fit_shape(body.flame, seen, steps).shape)
+        return replace(identity, face_offsets=offsets_to_head(body, head))
+    identity = _fit_shape(body, seen, steps)
+    if not offsets:
+        return identity
+    figure = Figure.of(identity.applied(body))
+    poses = _fit_faces(figure, seen, _identity_freedom(body), steps)
+    return replace(identity, face_offsets=face_offsets(figure, seen, poses))
+
+
+def _fit_shape(body: BodyModel, evidence: Evidence, steps: int) -> Identity:
+    face, poses = body.regions["face"], _first_faces(Figure.of(body), evidence)
     unknowns = SharedUnknowns(
         body.face_shapes.nonzero()[:, 0], joint_offset_modes()[:0], face, float(np.ptp(body.template[face, 1].numpy()))
     )
-    freedom, tolerances = _identity_freedom(body), annealed(6, steps)
-    identity, _ = fit_identity(body, identity, seen, poses, [face_set()], freedom, tolerances, unknowns)
-    figure = Figure.of(identity.applied(body))
-    return replace(identity, face_offsets=face_offsets(figure, seen, _fit_faces(figure, seen, freedom, steps)))
+    terms, freedom = [face_set(body.landmarks.whole_body)], _identity_freedom(body)
+    return fit_identity(body, Identity.mean(body), evidence, poses, terms, freedom, annealed(6, steps), unknowns)[0]
 
 
 def _faces_shown(evidence: Evidence) -> Tensor:
-    return (evidence.confidence[:, LANDMARK_GROUPS["face"]] > 0).float().mean(1) > 0.5
+    return (evidence.confidence[:, LANDMARK_GROUPS["face"]][:, FACE_68] > 0).float().mean(1) > 0.5

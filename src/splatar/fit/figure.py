@@ -14,9 +14,10 @@ from torch import Tensor
 from splatar.body.model import BodyModel
 from splatar.body.rig import skin
 from splatar.fit.freedom import ROTATION_VALUES, Freedom
+from splatar.formats.landmarks import FACE_68, JAWLINE_POINTS, LANDMARK_GROUPS, LANDMARK_NAMES
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_COUNT
-from splatar.geometry.cameras import transform
+from splatar.geometry.cameras import CameraPath, transform
 from splatar.geometry.rotations import left_jacobians
 
 
@@ -65,7 +66,10 @@ class Figure:
     def points(self) -> Tensor:
         """(P, 3) in the bind pose."""
         points = self.with_landmarks(self.body.template, self.body.joints)
-        return points + F.pad(self.landmark_offsets, (0, 0, self.first_landmark, 0))
+        return points + F.pad(
+            self.landmark_offsets,
+            (0, 0, self.first_landmark, len(points) - self.first_landmark - len(self.landmark_offsets)),
+        )
 
     @cached_property
     def weights(self) -> Tensor:
@@ -100,6 +104,13 @@ class Figure:
         still = basis.new_zeros(len(basis), *self.body.joints.shape)
         return self.with_landmarks(basis, still).permute(1, 2, 0).contiguous()
 
+    @cached_property
+    def jawline(self) -> Tensor:
+        """(L,) each landmark's column in `Landmarks.contour`; -1 if it has none."""
+        columns = torch.full((len(LANDMARK_NAMES),), -1)
+        columns[LANDMARK_GROUPS["face"]][list(FACE_68[:JAWLINE_POINTS])] = torch.arange(JAWLINE_POINTS)
+        return columns.to(self.landmark_offsets.device)
+
     def posed(self, poses: Pose) -> "PosedFigure":
         return PosedFigure(self, poses, self.body.rig.bone_transforms(self.body.joints, poses))
 
@@ -109,6 +120,21 @@ class PosedFigure:
     figure: Figure
     poses: Pose  # a batch of T
     transforms: Tensor  # (T, B, 3, 4)
+    corrected: bool = True  # whether the body's pose correctives count
+
+    def skeleton_only(self) -> "PosedFigure":
+        return replace(self, corrected=False)
+
+    def landmarks(self, indices: Tensor, cameras: CameraPath) -> Tensor:
+        """The points, (R,) or (T, R), of (R,) landmarks. A jawline slides over the skin as the head turns."""
+        first, contour = self.figure.first_landmark, self.figure.body.landmarks.contour
+        if contour is None:
+            return first + indices
+        sight = cameras.to_world(cameras.to_camera(self.joints[:, JOINT["head"], None]))
+        leftwards, _, forwards = (sight @ self.orientations[:, JOINT["head"]])[:, 0].T
+        limit, columns = len(contour) // 2, self.figure.jawline[indices]
+        rows = torch.atan2(leftwards, -forwards).rad2deg().round().long().clamp(-limit, limit) + limit
+        return first + torch.where(columns < 0, indices, contour[rows][:, columns])
 
     @cached_property
     def joints(self) -> Tensor:
@@ -126,7 +152,15 @@ class PosedFigure:
         expression = figure.body.rig.expression_weights(self.poses)
         basis = F.embedding(anchors, figure.expression_basis.flatten(1)).unflatten(-1, (3, -1)).flatten(-3, -2)
         points = figure.points[anchors] + (expression[:, None] @ basis.mT).view(len(expression), -1, 3)
+        if self.corrected and figure.body.pose_basis is not None:
+            points = points + self._corrections.gather(1, anchors[..., None].expand_as(points))
         return skin(points, F.embedding(anchors, figure.weights), self.transforms)
+
+    @cached_property
+    def _corrections(self) -> Tensor:
+        """(T, P, 3). They are too small to count in the Jacobians."""
+        offsets = self.figure.body.pose_offsets(self.poses)
+        return self.figure.with_landmarks(offsets, torch.zeros_like(self.transforms[..., 3]))
 
     def unposed(self, anchors: Tensor, directions: Tensor) -> Tensor:
         """(T, R, 3) world directions at the points (R,) or (T, R), turned back into the bind pose."""

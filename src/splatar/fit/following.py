@@ -9,8 +9,8 @@ from splatar.fit.evidence import Evidence
 from splatar.fit.face import with_expressions
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import Freedom
-from splatar.fit.initial import interpolate_poses, place_rigidly
-from splatar.fit.registration import TRUNK, calibrated, refine_poses, rough_poses, shown_freedom
+from splatar.fit.initial import interpolate_poses, place_body, regressed
+from splatar.fit.registration import calibrated, refine_poses, rough_poses, shown_freedom
 from splatar.formats.motion import Pose
 
 _CORRECTION_SECONDS = 0.35  # for how long one view's correction says something about the next ones'
@@ -23,7 +23,9 @@ def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose,
     poses = interpolate_poses(known_poses, evidence.times[known], evidence.times)
     near = near_gaps(known)
     seen, pinned, start = evidence.select(near), known[near], poses[near]
-    placed = place_rigidly(figure, evidence, torch.tensor(TRUNK))[near]
+    placed = place_body(figure, evidence)[near]
+    if regressed(evidence).any():
+        start = start.replaced(~pinned, placed[~pinned])
     start.rotations[~pinned, 0], start.translation[~pinned] = placed.rotations[~pinned, 0], placed.translation[~pinned]
     start = with_expressions(figure, seen, start, steps, pinned)
     found = refine_poses(figure, seen, rough_poses(figure, seen, start, freedom, steps, pinned), freedom, steps, pinned)

@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from splatar.body.expressions import has_codes
+from splatar.body.postures import relaxed_stand
 from splatar.body.rig import Rig
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_COUNT, JOINT_NAMES, SIDES
@@ -46,7 +48,8 @@ _FEWEST_EXAMPLES = 10
 _NOVELTY = 0.02  # the share of people's general variance that is added to one person's own
 _LONG_FINGERS = ("index", "middle", "ring", "pinky")
 _TRANSLATION = (100, 0.2)  # metres
-_EXPRESSION = (0.25, 0.6)
+# The same two for an expression, and its range.
+_WEIGHTS, _CODES = ((0.25, 0.6), (0.0, 1.0)), ((1.0, 2.0), (-5.0, 5.0))
 # Landmarks cannot see the tongue, and gaze belongs to the eye joints.
 _UNFITTED_EXPRESSIONS = ("tongueOut", "eyeLook")
 
@@ -66,10 +69,11 @@ class Freedom:
     def of(rig: Rig, joints: Iterable[str], *, expressions: bool) -> "Freedom":
         """Free the translation, the named joints (the pelvis among them), and perhaps the expressions."""
         count = len(rig.expression_names)
+        expression, (lowest, highest) = _CODES if has_codes(rig) else _WEIGHTS
         habits = [_HABITS[_kind(name)] for name in JOINT_NAMES]
         rotation = [(spread, wander) for spreads, wander in habits for spread in spreads]
-        spreads, wander = torch.tensor([*rotation, *[_TRANSLATION] * 3, *[_EXPRESSION] * count]).T
-        outer = torch.tensor([[-torch.inf] * 3 + [0.0] * count, [torch.inf] * 3 + [1.0] * count])
+        spreads, wander = torch.tensor([*rotation, *[_TRANSLATION] * 3, *[expression] * count]).T
+        outer = torch.tensor([[-torch.inf] * 3 + [lowest] * count, [torch.inf] * 3 + [highest] * count])
         limits = torch.cat([rig.pose_limits.flatten(1), outer], 1)
 
         chosen = set(joints)
@@ -168,7 +172,7 @@ def _ties(rig: Rig) -> Tensor:
     for index, name in enumerate(rig.expression_names):
         if name.endswith("Left") and (twin := name.replace("Left", "Right")) in rig.expression_names:
             tie(value(SKELETAL_VALUES + index), value(SKELETAL_VALUES + rig.expression_names.index(twin)), 0.15)
-    hinges = F.normalize(rig.rest_pose, dim=-1)  # a relaxed finger is slightly curled about its hinges
+    hinges = F.normalize(relaxed_stand(), dim=-1)  # a relaxed finger is slightly curled about its hinges
     for side in SIDES:
         for joint in JOINT_NAMES[FINGER_JOINTS[side]]:
             if not joint.endswith("1"):

@@ -27,17 +27,29 @@ class Identity:
     clothing_offsets: Tensor  # (V, 3) metres, hair and shoes included
     # Clothes with a surface of their own. Under `SKIRT` is the (R, N, 3) wall that `with_skirt` takes.
     garments: dict[str, Tensor] = field(default_factory=dict)
+    pivot_offsets: Tensor | None = None  # (B, 3) metres, from a dataset; each moves its joint alone
+    whole_body: bool = False  # whether the landmarks seen of this person are COCO-WholeBody's
 
     @staticmethod
     def mean(body: BodyModel) -> "Identity":
         still = torch.zeros_like(body.template)
-        return Identity(torch.zeros(len(body.shape_basis)), torch.zeros(JOINT_COUNT, 3), still, still)
+        return Identity(
+            torch.zeros(len(body.shape_basis)),
+            torch.zeros(JOINT_COUNT, 3),
+            still,
+            still,
+            whole_body=body.landmarks.whole_body,
+        )
 
     def applied(self, body: BodyModel) -> BodyModel:
         """The body with this person as its template. A skirt adds vertices after the body's own."""
+        if self.whole_body and not body.landmarks.whole_body:
+            body = body.with_whole_body_landmarks()
         vertices, joints = body.shaped(self.shape)
+        if self.pivot_offsets is not None:
+            joints = joints + self.pivot_offsets
         vertex_shifts, joint_shifts = joint_offset_effects(body, self.joint_offsets)
-        person = replace(body, template=vertices + vertex_shifts, joints=joints + joint_shifts)
+        person = replace(body, template=vertices + vertex_shifts, joints=joints + joint_shifts, flame=None)
         person = person.displaced(self.face_offsets + self.clothing_offsets)
         return with_skirt(person, self.garments[SKIRT]) if SKIRT in self.garments else person
 

@@ -10,9 +10,21 @@ from torch import Tensor
 
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure, PosedFigure
+from splatar.fit.freedom import ROTATION_VALUES, SKELETAL_VALUES, Freedom, flatten
+from splatar.fit.search import search_joints, search_turns
+from splatar.fit.supplied import moved
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
-from splatar.formats.skeleton import JOINT
+from splatar.formats.skeleton import JOINT, JOINT_COUNT, SIDES
+
+TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
+# In a flat picture, only what lies in front of the trunk tells a turn to the left from one to the right.
+_FACING = [
+    *TRUNK,
+    LANDMARK["nose"],
+    *(LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("eye", "heel", "foot_index")),
+]
+_PALM = (0, 1, 5, 9, 13, 17)
 
 
 def interpolate_poses(poses: Pose, times: Tensor, wanted: Tensor) -> Pose:
@@ -26,18 +38,86 @@ def interpolate_poses(poses: Pose, times: Tensor, wanted: Tensor) -> Pose:
     return Pose(rotations, translation, before.expression.lerp(after.expression, share))
 
 
+def place_body(figure: Figure, evidence: Evidence) -> Pose:
+    """The figure as a regressor expects it, or else at rest, where its trunk is seen."""
+    if (shown := regressed(evidence)).any() and evidence.expected is not None:
+        rest, seen = (
+            figure.body.rig.at_rest()[None][torch.zeros(int(shown.sum()), dtype=torch.long)],
+            evidence.select(shown),
+        )
+        poses = replace(rest, rotations=evidence.expected[shown, :ROTATION_VALUES].view(-1, JOINT_COUNT, 3))
+        return _moved_into_view(
+            figure, evidence, interpolate_poses(poses, seen.times, evidence.times), torch.tensor(TRUNK)
+        )
+    return place_rigidly(figure, evidence, torch.tensor(TRUNK if evidence.guessed(torch.tensor(TRUNK)) else _FACING))
+
+
 def place_rigidly(figure: Figure, evidence: Evidence, landmarks: Tensor) -> Pose:
-    """The figure at rest, turned to match the guesses of `landmarks` and moved to where they are seen.
+    """The figure at rest, turned to match `landmarks` or their guesses, and moved to where they are seen.
 
     Views that show fewer than two of them take their neighbours' places.
     """
-    shown = (evidence.confidence[:, landmarks] > 0).sum(1) >= 2
-    seen, rest = evidence.select(shown), figure.body.rig.at_rest()[None]
-    model = figure.posed(rest).locate(figure.first_landmark + landmarks).expand(len(seen.times), -1, -1)
-    # Guesses are plausible even outside the frame, and two shoulders alone would leave the tilt open.
-    turns, _ = roma.rigid_points_registration(model, seen.guesses[:, landmarks], seen.confidence[:, landmarks] + 0.1)
-    turned = model @ turns.mT
+    seen, rest = evidence.select(_showing(evidence, landmarks)), figure.body.rig.at_rest()[None]
+    model = figure.posed(rest).locate(figure.first_landmark + landmarks)
+    if seen.guessed(landmarks):
+        # Guesses are plausible even outside the frame, and two shoulders alone would leave the tilt open.
+        weights = seen.confidence[:, landmarks] + 0.1
+        turns, _ = roma.rigid_points_registration(
+            model.expand(len(weights), -1, -1), seen.guesses[:, landmarks], weights
+        )
+    else:
+        turns = search_turns(model[0], seen, landmarks)
+    poses = rest[torch.zeros(len(turns), dtype=torch.long)]
+    poses.rotations[:, 0] = roma.rotmat_to_rotvec(turns)
+    return _moved_into_view(figure, evidence, interpolate_poses(poses, seen.times, evidence.times), landmarks)
 
+
+def with_expected_faces(evidence: Evidence, poses: Pose) -> Pose:
+    """With the jaw and the expression that a face regressor expects, in the views that it has seen."""
+    if evidence.expected is None or evidence.trust is None:
+        return poses
+    values, rotations = torch.where(evidence.trust > 0, evidence.expected, flatten(poses)), poses.rotations.clone()
+    rotations[:, JOINT["jaw"]] = values[:, 3 * JOINT["jaw"] :][:, :3]
+    return Pose(rotations, poses.translation, values[:, SKELETAL_VALUES:])
+
+
+def start_limbs(
+    figure: Figure, evidence: Evidence, poses: Pose, freedom: Freedom, pinned: Tensor | None, *, hands: bool
+) -> Pose:
+    """Set the arms, or the `hands`, near where they are: from rest, the solver can settle on a mirror image."""
+    if regressed(evidence).any():
+        return poses
+    for side in SIDES:
+        names = [f"{side}_wrist"] if hands else [f"{side}_shoulder", f"{side}_elbow"]
+        joints = [JOINT[name] for name in names]
+        marks = [f"{side}_hand_{index}" for index in _PALM] if hands else [*names, f"{side}_wrist"]
+        landmarks = torch.tensor([LANDMARK[name] for name in marks])
+        shown = (evidence.confidence[:, landmarks] > (0 if hands else 0.3)).all(1)
+        if joints[-1] not in freedom.joints or not shown.any():
+            continue
+        seen, found = evidence.select(shown), poses[shown]
+        if not seen.guessed(landmarks):
+            found.rotations[:, joints] = search_joints(figure, seen, found, freedom, joints, landmarks)
+        else:
+            (_turn_wrist if hands else _aim_arm)(figure, seen, found, side, landmarks)
+        poses = _with_joints(poses, interpolate_poses(found, seen.times, evidence.times), joints, pinned)
+    return poses
+
+
+def regressed(evidence: Evidence) -> Tensor:
+    """(T,) whether a regressor has guessed the body's pose."""
+    return torch.zeros(len(evidence.times), dtype=torch.bool) if evidence.trust is None else evidence.trust[:, 3] > 0
+
+
+def _showing(evidence: Evidence, landmarks: Tensor) -> Tensor:
+    return (evidence.confidence[:, landmarks] > 0).sum(1) >= 2
+
+
+def _moved_into_view(figure: Figure, evidence: Evidence, poses: Pose, landmarks: Tensor) -> Pose:
+    """From poses at the origin of each camera's space to the world, where the `landmarks` are seen."""
+    shown = _showing(evidence, landmarks)
+    seen, poses = evidence.select(shown), poses[shown]
+    turned = figure.posed(poses).skeleton_only().locate(figure.first_landmark + landmarks)
     K, shares = seen.cameras.K, F.normalize(seen.confidence[:, landmarks], p=1, dim=1)[..., None]
     rays = (seen.points[:, landmarks] - K[:, None, :2, 2]) / K[:, :1, :1]
     ray, centre = (shares * rays).sum(1), (shares * turned).sum(1)
@@ -45,45 +125,27 @@ def place_rigidly(figure: Figure, evidence: Evidence, landmarks: Tensor) -> Pose
     depth = (extent / (shares * (rays - ray[:, None]).square()).sum((1, 2)).clamp(min=1e-8)).sqrt().clamp(0.15, 50)
     pelvis = F.pad(ray, (0, 1), value=1.0) * depth[:, None] - centre
 
-    poses = rest[torch.zeros(len(turns), dtype=torch.long)]
-    poses.rotations[:, 0] = roma.rotmat_to_rotvec(seen.cameras.viewmats[:, :3, :3].mT @ turns)
-    poses.translation[:] = seen.cameras.to_world((pelvis - seen.cameras.viewmats[:, :3, 3])[:, None])[:, 0]
+    poses = moved(seen.cameras.viewmats.inverse(), replace(poses, translation=pelvis))
     return interpolate_poses(poses, seen.times, evidence.times)
 
 
-def aim_arm(figure: Figure, evidence: Evidence, poses: Pose, side: str, pinned: Tensor | None) -> Pose:
-    """Bend an arm as guessed, then swing it there: from rest, the solver can settle on an elbow bent backwards."""
-    marks = torch.tensor([LANDMARK[f"{side}_{name}"] for name in ("shoulder", "elbow", "wrist")])
-    shown = (evidence.confidence[:, marks] > 0.3).all(1)
-    if not shown.any():
-        return poses
-    seen, aimed, shoulder, elbow = (
-        evidence.select(shown),
-        poses[shown],
-        JOINT[f"{side}_shoulder"],
-        JOINT[f"{side}_elbow"],
-    )
+def _aim_arm(figure: Figure, seen: Evidence, poses: Pose, side: str, marks: Tensor) -> None:
+    """Bend an arm as guessed, then swing it there."""
+    shoulder, elbow = JOINT[f"{side}_shoulder"], JOINT[f"{side}_elbow"]
     wanted = F.normalize(seen.cameras.to_world(seen.guesses[:, marks]).diff(dim=1), dim=-1)
     hinge = torch.tensor([0, -1 if side == "left" else 1, 0])
-    aimed.rotations[:, elbow] = wanted.prod(1).sum(-1, keepdim=True).clamp(-1, 1).acos() * hinge
-    posed = figure.posed(aimed)
+    poses.rotations[:, elbow] = wanted.prod(1).sum(-1, keepdim=True).clamp(-1, 1).acos() * hinge
+    posed = figure.posed(poses)
     bones = F.normalize(posed.locate(figure.first_landmark + marks).diff(dim=1), dim=-1)
     turns = roma.special_procrustes(wanted.mT @ bones + 0.1 * torch.eye(3))  # a straight arm keeps its twist
-    aimed.rotations[:, shoulder] = _turned(posed, shoulder, turns)
-    return _with_joints(poses, interpolate_poses(aimed, seen.times, evidence.times), [shoulder, elbow], pinned)
+    poses.rotations[:, shoulder] = _turned(posed, shoulder, turns)
 
 
-def turn_wrist(figure: Figure, evidence: Evidence, poses: Pose, side: str, pinned: Tensor | None) -> Pose:
-    """Turn a wrist so that the palm matches its guess: from rest, the solver can settle on the mirror image."""
-    palm = torch.tensor([LANDMARK[f"{side}_hand_{index}"] for index in (0, 1, 5, 9, 13, 17)])
-    shown = (evidence.confidence[:, palm] > 0).all(1)
-    if not shown.any():
-        return poses
-    seen, posed, wrist = evidence.select(shown), figure.posed(poses[shown]), JOINT[f"{side}_wrist"]
+def _turn_wrist(figure: Figure, seen: Evidence, poses: Pose, side: str, palm: Tensor) -> None:
+    posed, wrist = figure.posed(poses), JOINT[f"{side}_wrist"]
     guesses = seen.cameras.to_world(seen.guesses[:, palm])
     turns, _ = roma.rigid_points_registration(posed.locate(figure.first_landmark + palm), guesses)
-    posed.poses.rotations[:, wrist] = _turned(posed, wrist, turns)
-    return _with_joints(poses, interpolate_poses(posed.poses, seen.times, evidence.times), [wrist], pinned)
+    poses.rotations[:, wrist] = _turned(posed, wrist, turns)
 
 
 def _turned(posed: PosedFigure, joint: int, turns: Tensor) -> Tensor:

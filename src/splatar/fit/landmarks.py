@@ -8,7 +8,7 @@ from torch import Tensor
 
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Errors, Figure, PosedFigure
-from splatar.formats.landmarks import BODY_LANDMARKS, LANDMARK_GROUPS
+from splatar.formats.landmarks import BODY_LANDMARKS, FACE_68, LANDMARK_GROUPS
 from splatar.geometry.cameras import CameraPath
 from splatar.geometry.meshes import spread_out
 
@@ -38,7 +38,7 @@ class LandmarkSet:
 
     def errors(self, posed: PosedFigure, evidence: Evidence, tolerance: float) -> list[Errors]:
         """Image and depth errors; those beyond about `tolerance` standard deviations count less."""
-        anchors = self.indices + posed.figure.first_landmark
+        anchors = posed.landmarks(self.indices, evidence.cameras)
         positions = posed.locate(anchors)
         anchors, confidence = anchors.expand(len(positions), -1), evidence.confidence[:, self.indices]
         misses, local = evidence.misses(positions, evidence.points[:, self.indices])
@@ -51,6 +51,7 @@ class LandmarkSet:
 
         # Guessed depths are measured along the ray to the group, from an unknown origin and in an unknown unit.
         guesses = evidence.guesses[:, self.indices]
+        confidence = confidence * guesses.flatten(1).any(1, keepdim=True)
         shares = F.normalize(confidence, p=1, dim=1)[..., None]
         ray = F.normalize((shares * local).sum(1, keepdim=True), dim=-1)
         local, guesses = (values - (shares * values).sum(1, keepdim=True) for values in (local, guesses))
@@ -81,19 +82,21 @@ def group_indices(group: str) -> Tensor:
     return torch.arange(LANDMARK_GROUPS[group].start, LANDMARK_GROUPS[group].stop)
 
 
-def face_set() -> LandmarkSet:
+def face_set(whole_body: bool = False) -> LandmarkSet:
     """All of the face, for its shape and expression."""
     indices = group_indices("face")
     noise = torch.full((len(indices),), 0.002)
     noise[list(_FACE_OVAL)] = 0.006  # these slide over the skin as the head turns
     noise[list(_IRIS_CENTRES)] = 0.0007
+    if whole_body:  # These few count for as much as MediaPipe's many, which repeat each other.
+        indices, noise = indices[list(FACE_68)], 0.6 * noise[list(FACE_68)]
     return LandmarkSet(indices, noise, depth_noise=0.008, depth_stride=3)
 
 
 def body_sets(figure: Figure) -> list[LandmarkSet]:
     """The body, both hands, and enough of the face to place the head."""
     noise = [_BODY_NOISE.get(name.rpartition("_")[2], _OTHER_BODY_NOISE) for name in BODY_LANDMARKS]
-    face = face_set()
+    face = face_set(figure.body.landmarks.whole_body)
     sparse = spread_out(figure.points[figure.first_landmark + face.indices], 0.03)
     return [
         LandmarkSet(group_indices("body"), torch.tensor(noise), depth_noise=0.12),

@@ -11,6 +11,7 @@ from splatar.body.model import BodyModel
 from splatar.body.parts import interior
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
+from splatar.fit.flame import offsets_to_head
 from splatar.fit.landmarks import cauchy, face_set
 from splatar.fit.problem import in_chunks
 from splatar.fit.skirt_mesh import outer_silhouette
@@ -23,9 +24,9 @@ def landmark_misses(figure: Figure, evidence: Evidence, poses: Pose, tolerance: 
 
     Misses well beyond the (L,) `tolerance`, in metres, hardly count. Directions that no view sees stay zero.
     """
-    anchors = figure.first_landmark + torch.arange(len(tolerance))
-    normal, target = torch.zeros(len(anchors), 3, 3), torch.zeros(len(anchors), 3)
+    normal, target = torch.zeros(len(tolerance), 3, 3), torch.zeros(len(tolerance), 3)
     for posed, seen in in_chunks(figure, evidence, poses):
+        anchors = posed.landmarks(torch.arange(len(tolerance)), seen.cameras)
         misses, local = seen.misses(posed.locate(anchors), seen.points)
         misses = misses * seen.metres_per_pixel(local)[..., None]
         weights = seen.confidence * cauchy(misses.square().sum(-1) / tolerance**2, 1)
@@ -39,7 +40,7 @@ def landmark_misses(figure: Figure, evidence: Evidence, poses: Pose, tolerance: 
 
 def face_offsets(figure: Figure, evidence: Evidence, poses: Pose) -> Tensor:
     """(V, 3) offsets that take the skin to where a face-only fit, `poses`, sees its landmarks."""
-    body, face = figure.body, face_set()
+    body, face = figure.body, face_set(figure.body.landmarks.whole_body)
     misses, support = landmark_misses(figure, evidence, poses, torch.full((evidence.points.shape[1],), 0.004))
     sources = body.landmarks.sources[face.indices]
     rows = np.arange(len(sources)).repeat(sources.shape[1])
@@ -51,6 +52,8 @@ def face_offsets(figure: Figure, evidence: Evidence, poses: Pose) -> Tensor:
 
 def offsets_to_face(body: BodyModel, target: Tensor) -> Tensor:
     """(V, 3) offsets that give `body` the face of the (V, 3) `target`, at the body's own size and place."""
+    if body.flame_vertices is not None:
+        return offsets_to_head(body, target[body.flame_vertices])
     face = body.regions["face"]
     turn, shift, scale = roma.rigid_points_registration(target[face], body.template[face], compute_scaling=True)
     misses = scale * target @ turn.T + shift - body.template

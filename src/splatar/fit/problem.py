@@ -90,7 +90,7 @@ def fit_identity(
 
     # Shapes that shorten limbs shrink the fingers too, and a fist says little against it. So they keep their share.
     growth_of_fingers, fingers = _finger_lengths(body, joint_modes), _finger_lengths(body, body.joints)
-    fingers = fingers * unknowns.height / (body.template[crown, 1] - body.template[sole, 1])
+    fingers = fingers.clamp(min=1e-3) * unknowns.height / (body.template[crown, 1] - body.template[sole, 1])
     growth = torch.cat([growth[None], F.pad((growth_of_fingers / (_FINGER_SPREAD * fingers)).T, (0, 1))])
 
     shape_count = len(unknowns.shapes)
@@ -160,5 +160,9 @@ def _linearize(
         parts.append(to_device(reduce(NormalEquations.add, sums), "cpu"))
     equations = NormalEquations(torch.cat([p.hessians for p in parts]), torch.cat([p.gradients for p in parts]))
     equations.add_prior(freedom.precision, freedom.read(poses) - freedom.rest)
+    if evidence.expected is not None and evidence.trust is not None:
+        trust, distance = evidence.trust[:, freedom.values], freedom.read(poses) - evidence.expected[:, freedom.values]
+        # Like ExAvatar's L1 term, it gives way where the landmarks insist.
+        equations.add_prior(torch.diag_embed(trust / (1 + trust * distance**2).sqrt()), distance)
     equations.add_limits(freedom, poses)
     return equations

@@ -14,7 +14,7 @@ from splatar.fit.face import fit_face_identity, with_expressions
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import BODY_JOINTS, Freedom
 from splatar.fit.identity import Identity, joint_offset_modes
-from splatar.fit.initial import aim_arm, place_rigidly, turn_wrist
+from splatar.fit.initial import TRUNK, place_body, start_limbs
 from splatar.fit.landmarks import body_sets
 from splatar.fit.lens import refine_lens
 from splatar.fit.offsets import clothing_offsets, landmark_misses, offsets_to_face
@@ -25,11 +25,10 @@ from splatar.fit.skirt import find_skirt, without_skirt_outline
 from splatar.fit.skirt_mesh import SKIRT, outer_silhouette
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
-from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
+from splatar.formats.skeleton import FINGER_JOINTS, JOINT_NAMES, SIDES
 
 _OUTLINE_VIEWS = 100
 _HEAD_SHAPES = 6
-TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
 # Each of these joints stays at rest unless the video shows that landmark, in this many views, or this share of them.
 _SHOWN_BY = {"hip": "knee", "knee": "ankle", "ankle": "heel", "foot": "foot_index", "shoulder": "elbow"}
 _SHOWN_BY |= {"elbow": "wrist", "wrist": "index"}
@@ -43,29 +42,33 @@ class Registration:
     zoom: float  # the fitted focal length over the given one
 
 
-def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool, height: float) -> Registration:
-    """Fit everything. `steps` is the length of each phase."""
+def register(
+    body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool, height: float, offsets: bool = True
+) -> Registration:
+    """Fit everything, or everything but the joint and face `offsets`. `steps` is the length of each phase."""
     if not (evidence.confidence[:, TRUNK] > 0).sum(1).ge(2).any():
         raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
     with tqdm(total=6 + fit_focal, desc="Fitting the body", unit="phase") as progress:
-        identity = fit_face_identity(body, evidence, steps)
+        identity = fit_face_identity(body, evidence, steps, offsets=offsets)
         figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)
-        poses = with_expressions(figure, evidence, place_rigidly(figure, evidence, torch.tensor(TRUNK)), steps)
+        poses = with_expressions(figure, evidence, place_body(figure, evidence), steps)
         progress.update()
 
         poses = rough_poses(figure, evidence, poses, freedom, steps)
         progress.update()
 
         keys, terms = spread_views(evidence.confidence, KEY_VIEWS), body_sets(figure)
-        unknowns = SharedUnknowns(_proportions(body), joint_offset_modes(), ~interior(body), height, fit_focal)
+        joint_modes = joint_offset_modes()[: None if offsets else 0]
+        unknowns = SharedUnknowns(_proportions(body), joint_modes, ~interior(body), height, fit_focal)
         bare: list[Term] = [*terms, Silhouette.of(figure.body, clothed=False)]
 
         def fit_bare(seen: Evidence) -> Registration:
             shaped, zoom = fit_identity(
                 body, identity, seen.select(keys), poses[keys], bare, freedom, annealed(6, 2 * steps), unknowns
             )
-            own_face = offsets_to_face(shaped.applied(body), figure.body.template)
-            shaped = replace(shaped, face_offsets=shaped.face_offsets + own_face)
+            if offsets:
+                own_face = offsets_to_face(shaped.applied(body), figure.body.template)
+                shaped = replace(shaped, face_offsets=shaped.face_offsets + own_face)
             moved, cameras = zoomed(poses, seen.cameras, zoom)
             person, seen = Figure.of(shaped.applied(body)), replace(seen, cameras=cameras)
             return Registration(shaped, fit_poses(person, seen, moved, bare, freedom, annealed(6, steps)), zoom)
@@ -97,6 +100,21 @@ def register(body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool
             poses = refine_poses(figure, evidence, poses, freedom, (steps + 1) // 2)
             progress.update()
     return Registration(dressed, poses, zoom)
+
+
+def dress(
+    body: BodyModel, identity: Identity, evidence: Evidence, poses: Pose, steps: int, *, offsets: bool
+) -> Registration:
+    """Fit only what a dataset's own `identity` and `poses` lack: the face offsets, if it has none, and the clothes."""
+    if offsets and not identity.face_offsets.any():
+        face = fit_face_identity(body, evidence, steps).applied(body).template
+        identity = replace(identity, face_offsets=offsets_to_face(identity.applied(body), face))
+    found, some = (
+        _in_skirt(body, Registration(identity, poses, 1.0), evidence),
+        spread_views(evidence.confidence, _OUTLINE_VIEWS),
+    )
+    clothes = clothing_offsets(Figure.of(found.identity.applied(body)), evidence.select(some), poses[some], rounds=2)
+    return replace(found, identity=found.identity.dressed(clothes))
 
 
 def _through(evidence: Evidence, zoom: float) -> Evidence:
@@ -132,6 +150,8 @@ def shown_freedom(body: BodyModel, evidence: Evidence, *, face: bool = False) ->
     shown = sure.sum(0) >= min(_SHOWN_VIEWS, _SHOWN_SHARE * max(int(sure.any(1).sum()), 1))
     hidden = set()
     for side in SIDES:
+        if body.landmarks.whole_body:
+            shown[LANDMARK[f"{side}_index"]] = shown[LANDMARK[f"{side}_hand_5"]]
         hidden |= {f"{side}_{joint}" for joint, mark in _SHOWN_BY.items() if not shown[LANDMARK[f"{side}_{mark}"]]}
         if not shown[LANDMARK_GROUPS[f"{side}_hand"]].any():
             hidden |= set(JOINT_NAMES[FINGER_JOINTS[side]])
@@ -148,17 +168,14 @@ def rough_poses(
     limbs = Freedom.of(
         figure.body.rig, {JOINT_NAMES[j] for j in freedom.joints[freedom.joints < 20]}, expressions=False
     )
-    for side in SIDES:
-        if JOINT[f"{side}_elbow"] in freedom.joints:
-            poses = aim_arm(figure, evidence, poses, side, pinned)
+    poses = start_limbs(figure, evidence, poses, freedom, pinned, hands=False)
     poses = fit_poses(figure, evidence, poses, terms[:1], limbs, annealed(50, steps), pinned)
-    for side in SIDES:
-        if JOINT[f"{side}_wrist"] in freedom.joints:
-            poses = turn_wrist(figure, evidence, poses, side, pinned)
+    poses = start_limbs(figure, evidence, poses, freedom, pinned, hands=True)
     return fit_poses(figure, evidence, poses, terms, freedom, annealed(20, steps), pinned)
 
 
 def _proportions(body: BodyModel) -> Tensor:
     """The shapes that the whole-body fit moves: the body's, and those that change the head's outline most."""
     effect = body.shape_basis[:, body.regions["scalp"] | body.regions["face"]].square().sum((1, 2))
-    return torch.cat([(~body.face_shapes).nonzero()[:, 0], (effect * body.face_shapes).topk(_HEAD_SHAPES).indices])
+    head = (effect * body.face_shapes).topk(min(_HEAD_SHAPES, int(body.face_shapes.sum()))).indices
+    return torch.cat([(~body.face_shapes).nonzero()[:, 0], head])

@@ -34,6 +34,11 @@ class Observations:
         table[:, columns, :2], table[:, columns, 2] = points[:, kept], confidence[:, kept]
         return Observations(table[..., :2], table[..., 2], table[..., 3:], table[..., 2].any(1))
 
+    @property
+    def whole_body(self) -> bool:
+        """Whether they are COCO-WholeBody's points, and not MediaPipe's."""
+        return not np.delete(self.confidence.any(0), list(WHOLE_BODY.values())).any()
+
     def save(self, path: Path) -> None:
         with atomic_file(path) as partial, partial.open("wb") as file:
             np.savez(file, names=np.array(LANDMARK_NAMES), **vars(self))

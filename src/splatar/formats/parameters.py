@@ -98,7 +98,7 @@ def read_exavatar_frames(folder: Path) -> Parameters:
     files = {
         int(path.stem): path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.stem.isdecimal()
     }
-    rows = {frame: row for frame, path in files.items() if (row := _read_json(path, dict)).get("is_valid", True)}
+    rows = {frame: row for frame, path in files.items() if (row := read_json(path, dict)).get("is_valid", True)}
     others = {"expression_space": "flame", "in_camera": True, "model": "smplx-male"}
     return Parameters.of_frames(rows, folder, relaxed_hands=True, **others)
 
@@ -106,12 +106,12 @@ def read_exavatar_frames(folder: Path) -> Parameters:
 def read_json_array(path: Path) -> np.ndarray:
     """ExAvatar's shape_param.json, face_offset.json or joint_offset.json."""
     try:
-        return np.asarray_chkfinite(_read_json(path, list), np.float32)
+        return np.asarray_chkfinite(read_json(path, list), np.float32)
     except (ValueError, TypeError) as error:
         raise SplatarError(f"{path} is not an array of numbers.") from error
 
 
-def _read_json(path: Path, kind: type) -> Any:
+def read_json(path: Path, kind: type) -> Any:
     try:
         content = json.loads(path.read_bytes())
     except OSError as error:
