@@ -2,11 +2,10 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.10
-  - numpy=1.23
-  - pytorch=2.5
-  - torchvision=0.20
-  - yacs=0.1.8
+  - python=3.11
+  - pytorch=2.*
+  - torchvision
+  - pyyaml
   - pip
   - pip:
-      - opencv-python-headless==4.10.0.84
+      - yacs==0.1.8
