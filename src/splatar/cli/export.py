@@ -1,6 +1,7 @@
 """`splatar export` and `splatar view`."""
 
 import hashlib
+import math
 import webbrowser
 from pathlib import Path
 from typing import Annotated
@@ -40,7 +41,7 @@ def export(
     A .ply or .spz holds splats in one pose, a .glb a skinned and textured mesh, and an .html a page that plays the
     avatar offline. A mesh and a page carry the motions that you name.
     """
-    sources, weights = motions or [], dict(map(_shape_weight, shapes or []))
+    sources, weights = motions or [], shape_weights(shapes)
     export_format(out, splats=splats, motion_count=len(sources), frame=frame)
 
     from splatar.avatar.model import Avatar
@@ -49,8 +50,17 @@ def export(
 
     model = Avatar.load(avatar)
     loaded = {title: load_motion(model, source) for title, source in zip(_titles(sources), sources, strict=True)}
-    options = {"splats": splats, "degree": degree, "texture_size": texture_size}
-    export_avatar(model, out, motions=loaded, frame=frame, shapes=weights, name=name, **options)  # type: ignore[arg-type]
+    export_avatar(
+        model,
+        out,
+        motions=loaded,
+        frame=frame,
+        shapes=weights,
+        name=name,
+        splats=splats,
+        degree=degree,
+        texture_size=texture_size,
+    )
     print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")
 
 
@@ -75,12 +85,17 @@ def view(
         print(f"No web browser was found here; open {page} in one.")
 
 
-def _shape_weight(text: str) -> tuple[str, float]:
-    name, _, weight = text.rpartition("=")
-    try:
-        return name, float(weight)
-    except ValueError:
-        raise SplatarError(f"--shape takes NAME=WEIGHT, not {text!r}.") from None
+def shape_weights(texts: list[str] | None) -> dict[str, float]:
+    weights = {}
+    for text in texts or []:
+        name, _, weight = text.rpartition("=")
+        try:
+            weights[name] = float(weight)
+        except ValueError:
+            weights[name] = math.nan
+        if not (name and math.isfinite(weights[name])):
+            raise SplatarError(f"--shape takes NAME=WEIGHT, with a finite weight, not {text!r}.")
+    return weights
 
 
 def _titles(sources: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ from splatar.export.still import still_gaussians
 from splatar.formats.atomic import atomic_file
 from splatar.formats.motion import Motion, Pose
 from splatar.formats.ply import write_ply
+from splatar.formats.tensors import to_device
 from splatar.motion.playback import poses_at
 from splatar.motion.sources import read_motion
 
@@ -40,7 +41,8 @@ def export_avatar(
     first motion (by default its first), or relaxed if there is none. `shapes` weighs the named blend shapes.
     `splats` puts still splats into a .glb in place of the character. Still splats get harmonics up to `degree`.
     """
-    out, motions, shapes = Path(out), motions or {}, shapes or {}
+    avatar, out, shapes = avatar.to("cpu"), Path(out), shapes or {}
+    motions = {title: to_device(motion, "cpu") for title, motion in (motions or {}).items()}
     kind = export_format(out, splats=splats, motion_count=len(motions), frame=frame)
     if not 0 <= degree <= MAX_DEGREE:
         raise SplatarError(f"The degree of the harmonics is 0 to {MAX_DEGREE}, not {degree}.")

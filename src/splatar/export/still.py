@@ -10,6 +10,7 @@ from torch import Tensor
 from splatar.avatar.file import StoredSplats
 from splatar.avatar.model import Avatar
 from splatar.avatar.surface import SurfaceFrames
+from splatar.body.model import BodyModel
 from splatar.formats.motion import Pose
 from splatar.formats.ply import Gaussians, plain_harmonics
 from splatar.geometry.cameras import look_at
@@ -22,14 +23,17 @@ _RIDGE = 3e-2  # keeps the colours calm in directions that the fit gives no weig
 
 
 def still_gaussians(avatar: Avatar, pose: Pose, shapes: Mapping[str, float], degree: int) -> Gaussians:
-    """All splats, with the view-dependent shading as spherical harmonics up to `degree`."""
-    placed = avatar.all_splats(pose, shapes)
+    """The splats, with the view-dependent shading, if there is any, as spherical harmonics up to `degree`."""
+    placed, degree = avatar.all_splats(pose, shapes), degree if avatar.shading.any() else 0
     gains = avatar.binding.blend(shading_harmonics(avatar, avatar.posed_mesh(pose, shapes), degree))
     colors = gains[:, :, None] * placed.colors[:, None]
     harmonics = torch.cat([plain_harmonics(colors[:, 0]), colors[:, 1:]], 1)
     rows = torch.cat([placed.means, placed.opacities[:, None], placed.colors, placed.axes.flatten(1)], 1)
     principal = StoredSplats.of(rows)
-    return Gaussians(placed.means, principal.quats, principal.scales, placed.opacities.clamp(0, 1), harmonics)
+    parts = placed.means, principal.quats, principal.scales, placed.opacities.clamp(0, 1), harmonics
+    # Other viewers draw splats from behind too. A skirt then needs no lining, and the lining would show through it.
+    kept = ~_lining(avatar.body)[avatar.binding.corners[:, 0]]
+    return Gaussians(*(part[kept] for part in parts))
 
 
 def shading_harmonics(avatar: Avatar, posed: Tensor, degree: int) -> Tensor:
@@ -53,6 +57,13 @@ def shading_harmonics(avatar: Avatar, posed: Tensor, degree: int) -> Tensor:
     normal = (weights @ (values[:, :, None] * values[:, None]).flatten(1)).view(len(posed), count, count)
     rest = torch.linalg.solve(normal + _RIDGE / (4 * math.pi) * torch.eye(count), (weights * (gains - mean)) @ values)
     return torch.cat([mean, rest], 1)
+
+
+def _lining(body: BodyModel) -> Tensor:
+    """(V,) the hidden vertices among those that a skirt added to the body."""
+    if "skirt" not in body.regions:
+        return torch.zeros(len(body.template), dtype=torch.bool)
+    return body.regions["under_skirt"] & (body.regions["skirt"].cumsum(0) > 0)
 
 
 def _spiral() -> Tensor:

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from splatar.avatar.model import Avatar
 from splatar.export.gltf.document import Document
+from splatar.export.gltf.skeleton import bone_names, bone_offsets, inverse_binds, local_rotations
 from splatar.export.gltf.surface import add_primitive
-from splatar.export.skeleton import bone_names, bone_offsets, inverse_binds, local_rotations
 from splatar.formats.motion import Motion, Pose
 
 
@@ -18,7 +18,9 @@ def encode_character(
     avatar: Avatar, pose: Pose, shapes: Mapping[str, float], motions: Mapping[str, Motion], name: str, texture_size: int
 ) -> bytes:
     """Standing in `pose` while no animation plays. Node i is bone i."""
-    body, document = avatar.body, Document()
+    # A morph target cannot move a joint, so the eyes turn about where these weights put them.
+    moves = sum((weight * avatar.blend_shapes[key] for key, weight in shapes.items()), 0 * avatar.body.template)
+    body, document = avatar.body.displaced(moves), Document()
     offsets, parents = bone_offsets(body), body.rig.parents
     offsets[0] = pose.translation
     for bone, (bone_name, quat) in enumerate(zip(bone_names(body.rig), _quats(avatar, pose[None])[0], strict=True)):
@@ -27,7 +29,7 @@ def encode_character(
         document.add("nodes", node | ({"children": children} if children else {}))
 
     # Editors show the bind pose too, so it also stands on the floor.
-    lift = torch.tensor([0, -float(body.template[:, 1].min()), 0])
+    lift = torch.tensor([0, -float(avatar.body.template[:, 1].min()), 0])
     binds = torch.eye(4).repeat(len(parents), 1, 1)
     binds[:, :3] = inverse_binds(body)
     binds[:, :3, 3] -= binds[:, :3, :3] @ lift

@@ -30,7 +30,7 @@ def encode_page(
     first = next(iter(motions), "wave")
     motions = dict(motions) | {title: make(avatar) for title, make in BUILT_IN.items() if title not in motions}
     payload = {
-        "rig": pack_rig(avatar.body),
+        "rig": pack_rig(avatar),
         "mesh": pack_mesh(avatar),
         "splats": pack_splats(avatar),
         "rest": pose_values(avatar.pose()).tolist(),

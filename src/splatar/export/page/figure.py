@@ -11,7 +11,6 @@ from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
 from splatar.avatar.surface import SurfaceFrames
 from splatar.body.model import BodyModel, pose_features
 from splatar.export.page.payload import Packed, shortened
-from splatar.export.skeleton import bone_offsets, inverse_binds
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 
@@ -21,12 +20,17 @@ _CORRECTIVE_PAIRS = 500_000
 _FRAME_BITS = 11
 
 
-def pack_rig(body: BodyModel) -> dict[str, Any]:
-    rig = body.rig
+def pack_rig(avatar: Avatar) -> dict[str, Any]:
+    body, rig = avatar.body, avatar.body.rig
+    by_expression = rig.joint_expression_basis
+    if by_expression is None:
+        by_expression = torch.zeros(len(rig.expression_names), *body.joints.shape)
+    by_shape = [(body.displaced(shape).joints - body.joints)[None] for shape in avatar.blend_shapes.values()]
     return {
         "parents": rig.parents.tolist(),
-        "offsets": Packed(bone_offsets(body)),
-        "inverseBinds": Packed(inverse_binds(body).flatten()),
+        "joints": Packed(body.joints),
+        "jointMoves": Packed(torch.cat([by_expression, *by_shape]).flatten()),
+        "bindToZero": Packed(rig.bind_to_zero.flatten()),
         "twists": [
             {"joint": int(joint), "axis": axis.tolist(), "share": float(share)}
             for joint, axis, share in zip(rig.twist_joints, rig.twist_axes, rig.twist_shares, strict=True)

@@ -1,5 +1,7 @@
 // Dots on the floor and a soft shadow, on a 2D canvas behind the splats. They show that the avatar travels.
 
+import { apply } from "rotations.js";
+
 const SPACING = 0.2, REACH = 1.5; // metres
 const SHADOW = 0.3; // metres: its radius, and the height at which a foot casts none
 
@@ -9,7 +11,7 @@ export function drawFloor(canvas, { projection, width, height, eye }, feet) {
   if (!feet.length || eye[1] <= 0) return;
   const [scaleX, scaleY] = [canvas.width / width, canvas.height / height];
   const project = (x, z) => {
-    const [u, v, depth] = [0, 4, 8].map((row) => projection[row] * x + projection[row + 2] * z + projection[row + 3]);
+    const [u, v, depth] = apply(projection, [x, 0, z]);
     return [(scaleX * u) / depth, (scaleY * v) / depth, depth];
   };
   /** Fill a disc that lies on the floor. It is small enough to be drawn without perspective. */

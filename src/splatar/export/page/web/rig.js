@@ -1,7 +1,7 @@
 // From a pose to the bones' maps and the morph targets' weights, as body/rig.py does it.
 // A pose is one array: 55 axis-angle rotations, the pelvis's position, the expressions, then the blend shapes.
 
-import { affine, compose, twistAngle } from "rotations.js";
+import { affine, apply, compose, twistAngle } from "rotations.js";
 
 export const JOINTS = 55;
 const TRANSLATION = 3 * JOINTS;
@@ -12,14 +12,32 @@ export const triple = (values, index) => values.subarray(3 * index, 3 * index + 
 /** Twelve numbers for each bone: its map from the bind pose. */
 export function boneMaps(rig, pose) {
   const maps = new Float32Array(12 * rig.parents.length);
-  const world = [];
+  const fromBinds = [], world = [];
+  const joints = shapedJoints(rig, pose.subarray(WEIGHTS));
   rig.parents.forEach((parent, bone) => {
     const rotation = bone < JOINTS ? triple(pose, bone) : twistRotation(rig.twists[bone - JOINTS], pose);
-    const local = affine(rotation, parent < 0 ? triple(pose, JOINTS) : triple(rig.offsets, bone));
+    const fromBind = aboutJoint(rig.bindToZero.subarray(9 * bone), triple(joints, bone));
+    const place = parent < 0 ? triple(pose, JOINTS) : apply(fromBinds[parent], triple(joints, bone));
+    const local = affine(rotation, place);
+    fromBinds.push(fromBind);
     world.push(parent < 0 ? local : compose(world[parent], local));
-    maps.set(compose(world[bone], rig.inverseBinds.subarray(12 * bone)), 12 * bone);
+    maps.set(compose(world[bone], fromBind), 12 * bone);
   });
   return maps;
+}
+
+/** Some joints move with the expressions and the blend shapes. */
+function shapedJoints({ joints, jointMoves }, weights) {
+  const shaped = joints.slice();
+  weights.forEach((weight, row) => {
+    if (weight) for (let i = 0; i < shaped.length; i++) shaped[i] += weight * jointMoves[row * shaped.length + i];
+  });
+  return shaped;
+}
+
+/** The map that takes a joint to the origin, then turns by a row-major 3 by 3 matrix. */
+function aboutJoint(turn, [x, y, z]) {
+  return [0, 3, 6].flatMap((i) => [turn[i], turn[i + 1], turn[i + 2], -(turn[i] * x + turn[i + 1] * y + turn[i + 2] * z)]);
 }
 
 function twistRotation({ joint, axis, share }, pose) {

@@ -33,6 +33,10 @@ export function affine(rotation, [tx, ty, tz]) {
   ];
 }
 
+export function apply(map, [x, y, z]) {
+  return [0, 4, 8].map((row) => map[row] * x + map[row + 1] * y + map[row + 2] * z + map[row + 3]);
+}
+
 /** The map that applies `b`, then `a`. */
 export function compose(a, b) {
   const result = new Array(12);

@@ -1,0 +1,92 @@
+"""`splatar export` and `splatar view` do what they are asked, or say why not and leave an existing output alone."""
+
+import sys
+import webbrowser
+from dataclasses import replace
+
+import pytest
+
+from splatar import SplatarError, export_avatar
+from splatar.cli.main import main
+from splatar.export.files import export_file
+
+from .mannequin import SHAPE, kick, mannequin
+from .outside import gltf_of
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("Zoë's files")
+    mannequin().save(folder / "avatar")
+    for name in ("kick.npz", "other/kick.npz"):
+        kick(mannequin()).save(folder / name)
+    for name in ("avatar", "kick.npz"):
+        (folder / f"cut-{name}").write_bytes((folder / name).read_bytes()[:-200])
+    (folder / "notes").write_text("Not an avatar.")
+    return folder
+
+
+@pytest.fixture
+def splatar(folder, monkeypatch):
+    def run(*arguments):
+        monkeypatch.chdir(folder)
+        monkeypatch.setattr(sys, "argv", ["splatar", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code
+
+    return run
+
+
+def test_motions_become_animations_named_without_their_paths(splatar, folder, tmp_path):
+    motions = [f"--motion={source}" for source in (folder / "kick.npz", "other/kick.npz", "wave")]
+    options = [f"--shape={SHAPE}=0.25", "--texture-size=128", "--name=Zoë"]
+    assert splatar("export", "avatar", "--out", tmp_path / "new/me.GLB", *motions, *options) == 0
+    gltf = gltf_of(tmp_path / "new/me.GLB")
+    assert [animation["name"] for animation in gltf["animations"]] == ["kick", "kick 2", "wave"]
+    assert (gltf["meshes"][0]["name"], gltf["meshes"][0]["weights"][-1]) == ("Zoë", 0.25)
+    assert "other" not in str(gltf)
+
+
+@pytest.mark.parametrize(
+    ("out", "arguments", "words"),
+    [
+        ("me.html", "cut-avatar", "damaged"),
+        ("me.glb", "notes", "not a splatar avatar"),
+        ("me.ply", "kick.npz", "not a splatar avatar"),
+        ("me.spz", "absent", "does not exist"),
+        ("me.glb", "avatar --motion cut-kick.npz", "cut-kick.npz"),
+        ("me.obj", "avatar", "must end in .ply, .spz, .glb or .html"),
+        ("me.ply", "avatar --frame 3", "Name a motion"),
+        ("me.ply", "avatar --motion wave --frame 500", "no frame 500"),
+        ("me.spz", "avatar --motion wave --motion turntable", "one motion"),
+        ("me.html", "avatar --splats", "Only a .glb"),
+        ("me.html", "avatar --shape nose=1", "no blend shape 'nose'"),
+        ("me.html", "avatar --shape nose", "NAME=WEIGHT"),
+        ("me.glb", "avatar --shape nose=nan", "finite"),
+    ],
+)
+def test_bad_input_gets_one_sentence_and_loses_nothing(splatar, tmp_path, capsys, out, arguments, words):
+    (tmp_path / out).write_text("precious")
+    assert splatar("export", *arguments.split(), "--out", tmp_path / out) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_motion_for_another_body_model_is_refused(tmp_path):
+    foreign = replace(kick(mannequin()), expression_names=("flame_0",))
+    with pytest.raises(SplatarError, match="another body model"):
+        export_avatar(mannequin(), tmp_path / "me.html", motions={"kick": foreign})
+
+
+def test_view_opens_the_page_that_export_writes(splatar, folder, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    monkeypatch.setattr("splatar.cli.export.cache_folder", lambda: tmp_path)
+    assert splatar("view", "avatar") == 0
+    (page,) = tmp_path.glob("pages/*")
+    assert splatar("view", page) == 0
+    assert opened == [page.as_uri()] * 2
+    export_file(folder / "avatar", tmp_path / "again.html")
+    assert page.read_bytes() == (tmp_path / "again.html").read_bytes()
