@@ -1,5 +1,5 @@
 rule cameras:
-    """Find out whether the camera moves."""
+    """Find out whether the camera moves, and recover its path."""
     input:
         frames=WORK / "frames",
         landmarks=WORK / "landmarks",
@@ -12,10 +12,10 @@ rule cameras:
         BENCHMARKS / "cameras.tsv"
     conda:
         ENVIRONMENT
-    threads: 2
+    threads: 8
     resources:
-        mem_mb=1500,
-        runtime=10,
+        mem_mb=growing(3000),
+        runtime=growing(30),
     shell:
         "splatar cameras --frames={input.frames:q} --landmarks={input.landmarks:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

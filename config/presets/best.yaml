@@ -13,3 +13,11 @@ train:
   alignments: 28
 eval:
   steps: 20
+cameras:
+  key_frames: 100
+  max_side: 1920
+scene:
+  steps: 10000
+  max_splats: 600000
+  max_side: 1920
+  harmonics: 3

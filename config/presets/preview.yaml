@@ -16,3 +16,5 @@ eval:
 turntable:
   size: 720
   frame_count: 90
+scene:
+  enabled: false

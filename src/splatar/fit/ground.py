@@ -14,13 +14,15 @@ from torch import Tensor
 _SCALE_STEP = 0.015  # of its logarithm: 2 cm on a floor that lies 1.3 m below the camera
 _SCENE_DISTANCE = (0.3, 100)  # the bounds on the median point's distance, over the person's
 _WAITS = (0.15, 0.3, 0.6)  # seconds for which a foot is expected to stay
-_SLIP, _DEPTH_WEIGHT = 0.02, 0.3  # metres; one camera sees a slip along its ray less well
+_SLIP, _DEPTH_WEIGHT = 0.01, 0.3  # metres; one camera sees a slip along its ray less well
 _PLAUSIBLE = 0.5  # how much more than the least cost a scale may have
+_UNDERGROUND, _LIKELY_WEIGHT = 0.03, 0.2
 
-_MAX_TILT, _TILT_STEPS = math.radians(20), 41  # between the body's up direction and the floor's
+_MAX_TILT, _TILT_STEPS = math.radians(20), 31  # between the body's up direction and the floor's
 _FLOOR_REACH = 2.0  # metres from the feet at which a point counts half
 _FLOOR_THICKNESS, _FLOOR_WIDTH = 0.02, 0.15  # metres; the second is a standard deviation, which a wall's edge lacks
 _MIN_FLOOR_POINTS, _MOST_POINTS = 20, 5000
+_MAX_CHANGE = 0.1  # of the scale, from the vote to the fitted plane
 _FLOOR_CONTRAST = 3  # a wall has as many points at one height as at the next; a floor has this many times more
 
 
@@ -49,8 +51,11 @@ def find_ground(
     plausible = costs < costs.min() + _PLAUSIBLE
     if soles is not None and (floor := _floor(soles, centres, points, up, scales, plausible)):
         return floor
-    # Where the feet leave the scale open, the background is put at twice the person's distance.
-    return Ground(float(scales[(costs + 1e-3 * (scales / (2 * usual)).log().square()).argmin()]), None)
+    # Where the feet leave the scale open, the background stays behind the person, with little of it under their soles.
+    likely = 2 * usual
+    if soles is not None and len(points) and (lowest := ((points - centres.mean(0)) @ up).quantile(_UNDERGROUND)) < 0:
+        likely = ((soles @ up).median() / lowest).clamp(1.2 * usual, 4 * usual)
+    return Ground(float(scales[(costs + _LIKELY_WEIGHT * (scales / likely).log().square()).argmin()]), None)
 
 
 def _sliding(supports: Tensor, times: Tensor, centres: Tensor, scales: Tensor) -> Tensor:
@@ -77,21 +82,23 @@ def _floor(
     squares = wanted.square() * offsets.square().sum(1) - 2 * wanted * (offsets @ sole) + sole @ sole
     weights = (1 / (1 + squares / _FLOOR_REACH**2)).nan_to_num(0)
     votes = torch.zeros(len(normals), len(scales) + 2).scatter_add_(1, bins, weights)[:, 1:-1]
-    tilt, step = divmod(int((F.avg_pool1d(votes, 3, 1, 1) * plausible).argmax()), len(scales))
+    peaks = F.avg_pool1d(votes, 3, 1, 1) - F.avg_pool1d(votes, 11, 1, 5)  # walls and clutter vote evenly
+    tilt, step = divmod(int((peaks * plausible).argmax()), len(scales))
 
-    normal, scale = normals[tilt], scales[step]
-    heights = (scale * offsets - sole) @ normal
-    for _ in range(3):
-        on_floor = heights.abs() < _FLOOR_THICKNESS
+    scale, thickness = scales[step], _FLOOR_THICKNESS
+    heights = (scale * offsets - sole) @ normals[tilt]
+    for _ in range(6):
+        on_floor = heights.abs() < thickness
         if on_floor.sum() < _MIN_FLOOR_POINTS:
             return None
         middle = points[on_floor].mean(0)
         _, spreads, axes = torch.linalg.svd(points[on_floor] - middle, full_matrices=False)
         normal = axes[2] * (axes[2] @ up).sign()
         heights = scale * (points - middle) @ normal
+        # Narrowing to the points' own scatter sheds the foot of a wall.
+        thickness = min(_FLOOR_THICKNESS, 0.002 + 4 * float(heights[on_floor].abs().median()))
     wide = scale * spreads[1] / on_floor.sum().sqrt() > _FLOOR_WIDTH
-    beside = (heights.abs() < 5 * _FLOOR_THICKNESS).sum() - on_floor.sum()
-    scale = (soles @ normal / ((middle - centres) @ normal)).median()
-    if not (wide and scale > 0 and on_floor.sum() > _FLOOR_CONTRAST * beside / 4):
-        return None
-    return Ground(float(scale), normal)
+    beside = (heights.abs() < 5 * thickness).sum() - on_floor.sum()
+    found = (soles @ normal / ((middle - centres) @ normal)).median()
+    agrees = normal @ up > math.cos(_MAX_TILT) and (found / scale - 1).abs() < _MAX_CHANGE
+    return Ground(float(found), normal) if wide and agrees and on_floor.sum() > _FLOOR_CONTRAST * beside / 4 else None

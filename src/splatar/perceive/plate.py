@@ -26,6 +26,12 @@ def person_unit(mask: np.ndarray) -> float:
     return max(1.0, float(np.sqrt(np.count_nonzero(mask > 127))) / 100)
 
 
+def clear_of_person(mask: np.ndarray, units: float = 3) -> np.ndarray:
+    """(H, W) bool: further from the mask than its outline is likely to be wrong."""
+    side = 2 * round(units * person_unit(mask)) + 1
+    return cv2.dilate(mask, np.ones((side, side), np.uint8)) <= 64
+
+
 def _sort_in_place(layers: list[np.ndarray]) -> None:
     # Odd-even transposition on whole images is several times faster than numpy's sort of each pixel.
     for sweep in range(len(layers)):
@@ -38,8 +44,7 @@ def build_plate(samples: Iterable[tuple[np.ndarray, np.ndarray]]) -> Plate:
     """Each pixel's median over those (image, rough mask) samples, at most 255, in which it is clear of the person."""
     layers, clear = [], []
     for image, mask in samples:
-        side = 2 * round(3 * person_unit(mask)) + 1
-        covered = cv2.dilate(mask, np.ones((side, side), np.uint8)) > 64
+        covered = ~clear_of_person(mask)
         layers.append(image | (covered[..., None] * np.uint8(255)))  # sorts last
         clear.append(~covered)
     sightings = np.add.reduce(clear, dtype=np.uint8)

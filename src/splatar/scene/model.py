@@ -36,12 +36,15 @@ class Scene(Gaussians):
     def __getitem__(self, rows: Tensor) -> "Scene":
         return Scene(**{name: values[rows] for name, values in vars(self).items()})
 
+    def __add__(self, other: "Scene") -> "Scene":
+        return Scene(**{name: torch.cat([values, getattr(other, name)]) for name, values in vars(self).items()})
+
     def __len__(self) -> int:
         return len(self.means)
 
-    def render(self, camera: Camera) -> tuple[Tensor, Tensor]:
-        """The (H, W, 3) image over black and its (H, W) alpha."""
-        colors = colors_from(camera.position.to(self.means), self.means, self.harmonics)
+    def render(self, camera: Camera, gain: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """The (H, W, 3) image over black and its (H, W) alpha. `gain` is a factor on red, green and blue."""
+        colors = gain * colors_from(camera.position.to(self.means), self.means, self.harmonics)
         splats = self.means, self.quats, self.scales, self.opacities, colors
         return rasterize(*splats, camera.viewmat, camera.K, camera.width, camera.height)
 

@@ -14,14 +14,12 @@ class CameraSettings(Section):
     """COLMAP reconstructs at most this many training frames. The others are located against its model."""
     max_side: int = Field(1280, ge=256, le=4096)
     """The longer side, in pixels, beyond which frames are scaled down for COLMAP."""
-    refine: bool = True
-    """Whether the background's training refines the cameras that COLMAP recovered. Supplied ones are never changed."""
 
 
 class SceneSettings(Section):
     enabled: bool = True
     """Whether to train a background, `scene.ply`, together with the person."""
-    steps: int = Field(2_000, ge=1, le=1_000_000)
+    steps: int = Field(1_200, ge=1, le=1_000_000)
     """The background's training steps, of one frame each. A static camera takes a quarter as many."""
     max_splats: int = Field(100_000, ge=1_000, le=5_000_000)
     """Densification stops at this many splats."""
@@ -31,3 +29,5 @@ class SceneSettings(Section):
     """The highest degree of the spherical harmonics. A static camera, which has one point of view, takes 0."""
     sharpen_masks: bool = True
     """Whether the masks are cut again, against the background and the avatar, part-way through training."""
+    refine_cameras: bool = True
+    """Whether the background's training refines the cameras that COLMAP recovered. Supplied ones are never changed."""

@@ -26,6 +26,7 @@ class Progress:
     poses: Pose
     # What it has learnt since; empty at its start.
     state: dict[str, Tensor] = field(default_factory=dict)
+    backdrop: dict[str, Tensor] = field(default_factory=dict)  # see `Backdrop.state`; empty without one
 
     def resumed(self, path: Path) -> "Progress":
         """The progress saved at `path`, unless that is missing, damaged or another run's."""

@@ -20,8 +20,11 @@ from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion
 from splatar.geometry.cameras import CameraPath
 from splatar.perceive.selection import choose_training_views
+from splatar.scene.model import SCENE_FILE
 from splatar.settings.paper import FieldSettings, LossSettings
+from splatar.settings.scene import SceneSettings
 from splatar.settings.sections import AvatarSettings, TrainSettings
+from splatar.train.backdrop import Backdrop
 from splatar.train.checkpoint import run_key
 from splatar.train.choices import as_chosen
 from splatar.train.history import TrainingHistory
@@ -31,6 +34,7 @@ from splatar.train.targets import Target
 from splatar.train.trainer import Course
 
 _FIELD, _LOSS = FieldSettings(), LossSettings()
+_NO_SCENE = SceneSettings(enabled=False)
 _CURVE_POINTS = 100
 _SIZE_SETTING = {"direct": "avatar.max_splats", "paper": "field.subdivisions"}
 _FACE_FIRMNESS = 4  # or an expression that the video holds throughout fades into the face's shape
@@ -51,8 +55,10 @@ def train_avatar(
     train: TrainSettings,
     field: FieldSettings = _FIELD,
     loss: LossSettings = _LOSS,
+    scene: SceneSettings = _NO_SCENE,
     device: str = "cpu",
 ) -> None:
+    """The background, if one is trained, goes beside the avatar as `scene.ply`."""
     footage, cameras = Footage.load(frames, landmarks, masks), Cameras.load(fit / CAMERAS_FILE)
     model = BodyModel.load(body)
     person, fitted = Identity.load(fit / IDENTITY_FILE).applied(model), Motion.load(fit / MOTION_FILE)
@@ -64,11 +70,16 @@ def train_avatar(
     still = stillness(person, fitted, path, footage.views(held_out=False), views)
     freedom = freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS)
     course = Course(evidence, targets, still, freedom, avatar, train, device=choose_device(device))
-    settings = "".join(section.model_dump_json() for section in (avatar, train, field, loss))
+    settings = "".join(section.model_dump_json() for section in (avatar, train, field, loss, scene))
     key = run_key([frames, landmarks, masks, fit, body], settings)
     with memory_advice(f"lower {_SIZE_SETTING[field.kind]}, train.max_frames or frames.max_side"):
+        backdrop = None
+        if scene.enabled and not cameras.no_scene_reason:
+            backdrop = Backdrop(
+                footage, cameras, views, fitted.poses.translation[views], scene, train.seed, course.device
+            )
         course, phases = as_chosen(course, model, field, loss)
-        trained, aligned, losses = run_training(course, phases, person, fitted.poses[views], key, checkpoint)
+        trained, aligned, losses = run_training(course, phases, person, fitted.poses[views], key, checkpoint, backdrop)
     if not trained.filmed.any():
         raise SplatarError("No frame shows the person clearly enough to learn their colours.")
 
@@ -85,8 +96,13 @@ def train_avatar(
         held_out = np.array([view.held_out for view in footage.capture.views])
         everything = Evidence.gather(footage, path, list(range(len(held_out))), outlines=held_out)
         poses = fill_between(trained.body, everything, fitted.poses, views, aligned)
+    if backdrop:
+        poses, cameras = backdrop.refined(poses)
+        backdrop.scene().save(out_avatar.with_name(SCENE_FILE))
+    else:
+        out_avatar.with_name(SCENE_FILE).unlink(missing_ok=True)
     trained.save(out_avatar)
     replace(fitted, poses=poses).save(out_motion)
-    cameras.save(out_cameras)
+    cameras.model_copy(update={"points": ()}).save(out_cameras)
     history.save(out_history)
     checkpoint.unlink(missing_ok=True)

@@ -71,11 +71,14 @@ STAGES = {
         ),
         Stage(
             "cameras",
-            "Find out whether the camera moves.",
+            "Find out whether the camera moves, and recover its path.",
             "splatar.perceive.cameras",
             "estimate_cameras",
             inputs=FRAMES | LANDMARKS,
             outputs={"out": "The JSON file to write."},
+            sections=("cameras",),
+            extras=("threads",),
+            libraries=("pycolmap",),
         ),
         Stage(
             "sam",
@@ -130,7 +133,7 @@ STAGES = {
                 "out_history": "The training curves to write.",
                 "checkpoint": "Where to keep the state that a killed run resumes from.",
             },
-            sections=("avatar", "field", "loss", "train", "device"),
+            sections=("avatar", "field", "loss", "scene", "train", "device"),
             extras=("body",),
         ),
         Stage(
