@@ -132,7 +132,7 @@ class Backdrop:
 
     @torch.no_grad()
     def _hiding_person(self) -> Tensor:
-        """(N,) whether a splat hides the person in more than a few of the views in which it lies well in front of them."""
+        """(N,) whether a splat hides the person in more than a few of the views that have it well in front."""
         means = self.field.scene(0).means
         in_front, hiding = (torch.zeros_like(means[:, 0]) for _ in range(2))
         for row in spread(self.usable, _CHECK_VIEWS):
