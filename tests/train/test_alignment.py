@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 import torch
 
 from splatar import Avatar
@@ -10,7 +11,9 @@ from splatar.fit.figure import Figure
 from splatar.fit.freedom import Freedom
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_NAMES
+from splatar.formats.tensors import to_device
 from splatar.train.alignment import align
+from splatar.train.kernels import kernels_for
 from splatar.train.targets import Target
 
 from ..fit.truth import as_bytes, demo_person, evidence_of, observe
@@ -37,3 +40,19 @@ def test_a_disturbed_pose_is_recovered_from_the_picture_alone(tmp_path_factory):
 
     assert pixels_off(start).median() > 3
     assert pixels_off(found).median() < 0.5
+
+
+@pytest.mark.parametrize("colors", [True, False])
+def test_a_gpu_finds_the_same_cells(gpu, colors):
+    torch.manual_seed(0)
+    image, alpha, photo = torch.rand(19, 29, 3), torch.rand(19, 29), torch.randint(256, (19, 29, 4), dtype=torch.uint8)
+    splats = 30 * torch.randn(150, 3), torch.rand(150).round(), torch.eye(3, 4) * torch.tensor([[1], [1], [0.03]])
+
+    def cells(device):
+        kernels = kernels_for(alpha.to(device))
+        front = kernels.front_splats(*to_device(splats, device), 3, 4)
+        return front.cpu(), kernels.slides(*to_device((image, alpha, photo), device), colors, front >= 0).cpu()
+
+    front, rows = cells("cpu")
+    assert 0 < (front >= 0).sum() < 12
+    torch.testing.assert_close(cells(gpu.device), (front, rows), atol=1e-4, rtol=1e-4)

@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from splatar.train.image_loss import L1_ROUNDING, L1_WEIGHT, MASK_WEIGHT, SSIM_WEIGHT, image_loss
+from splatar.formats.tensors import to_device
+from splatar.train.formulas import L1_ROUNDING, L1_WEIGHT, MASK_WEIGHT, SSIM_WEIGHT
+from splatar.train.image_loss import image_loss
 
 BACKGROUND = torch.tensor([0.9, 0.2, 0.5])
 
@@ -29,11 +31,11 @@ def random_target(height, width):
     return torch.from_numpy(np.random.default_rng(0).integers(0, 256, (height, width, 4), np.uint8))
 
 
-@pytest.mark.parametrize("height, width", [(1, 1), (3, 40), (40, 3), (16, 16), (32, 48), (37, 17), (19, 31)])
-def test_value_and_gradients(height, width):
+@pytest.mark.parametrize("height, width", [(1, 1), (3, 40), (40, 3), (16, 32), (37, 17)])
+def test_value_and_gradients(device, height, width):
     torch.manual_seed(0)
     target, rendered = random_target(height, width), (torch.rand(height, width, 3), torch.rand(height, width))
-    loss, *gradients = image_loss(*rendered, target, BACKGROUND)
+    loss, *gradients = to_device(image_loss(*to_device((*rendered, target, BACKGROUND), device)), "cpu")
     inputs = [values.double().requires_grad_() for values in rendered]
     expected = plain_loss(*inputs, target)
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)

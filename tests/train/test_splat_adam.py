@@ -2,9 +2,12 @@
 
 import pytest
 import torch
+from scipy import sparse
 
-from splatar.avatar.layout import lay_out_splats
+from splatar.avatar.binding import Binding
+from splatar.avatar.layout import SplatLayout, lay_out_splats
 from splatar.avatar.rows import COLOR, OFFSET, OPACITY, WIDTH
+from splatar.formats.tensors import to_device
 from splatar.train.splat_adam import SplatAdam
 
 REACH = 2.0
@@ -56,3 +59,21 @@ def test_colours_reach_their_target(optimise):
 
     wanted = torch.rand(40, 3, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(optimise(torch.arange(40), gradient_of, 400)[:40, COLOR], wanted, atol=0.02, rtol=0)
+
+
+def test_a_gpu_takes_the_same_steps(gpu):
+    torch.manual_seed(0)
+    count, vertices = 70, 9
+    links = sparse.random_array((count, count), density=0.06, rng=0) + sparse.eye_array(count, k=-1)
+    binding = Binding(torch.randint(vertices, (count, 3), dtype=torch.int32), torch.rand(count, 3))
+    start = SplatLayout(binding, torch.rand(count, WIDTH), torch.rand(count), sparse.csr_array(links + links.T))
+    smoothing, reach, clarity = torch.rand(vertices, WIDTH), 0.05 * torch.rand(vertices, WIDTH), torch.rand(vertices)
+    gradients = torch.randn(3, count, WIDTH) * (torch.rand(3, count, 1) < 0.7)
+
+    def optimised(device):
+        adam, rows = SplatAdam(to_device(start, device), smoothing, reach), start.rows.to(device, copy=True)
+        for gradient in gradients:
+            adam.step(rows, *to_device((torch.arange(count), gradient.clone(), clarity, torch.tensor(0.8)), device))
+        return to_device([rows, *adam.buffers()], "cpu")
+
+    torch.testing.assert_close(optimised(gpu.device), optimised("cpu"))

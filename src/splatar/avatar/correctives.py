@@ -60,9 +60,10 @@ class KeyPoses:
         return KeyPoses(relevance, torch.stack(keys))
 
     def blend(self, pose: Pose) -> Tensor:
-        """(G * K,) weights. A part's sum to nearly one in poses like the video's, and to zero far from them."""
-        resemblance = (-0.5 * ((_describe(pose) - self.keys) * self.relevance[:, None]).square().sum(-1)).exp()
-        return (resemblance / (resemblance.sum(1, keepdim=True) + _FADE)).flatten()
+        """(..., G * K) weights. A part's sum to nearly one in poses like the video's, and to zero far from them."""
+        distances = (_describe(pose)[..., None, None, :] - self.keys) * self.relevance[:, None]
+        resemblance = (-0.5 * distances.square().sum(-1)).exp()
+        return (resemblance / (resemblance.sum(-1, keepdim=True) + _FADE)).flatten(-2)
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,12 @@ class Correctives:
     @cached_property
     def _from_patches(self) -> SparseMap:
         shape = (int(self.entries[0].max()) + 1, self.values.shape[1])
-        return SparseMap(sparse.coo_array((self.weights.numpy(), tuple(self.entries.numpy())), shape))
+        matrix = sparse.coo_array((self.weights.numpy(force=True), tuple(self.entries.numpy(force=True))), shape)
+        return SparseMap(matrix, self.values.device)
 
 
 def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:
-    """(G * K, P): how far each key pose may act on each of the (V, P) patches. Bare hands are left alone."""
+    """(G, P): how far each part's key poses may act on each of the (V, P) patches. Bare hands are left alone."""
     regions, lineage = body.regions, body.rig.lineage
     # A twist bone counts as the joint that it hangs from.
     owners = torch.cat([torch.arange(JOINT_COUNT), body.rig.parents[JOINT_COUNT:]])
@@ -97,7 +99,7 @@ def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:
         * ~(regions["left_hand"] | regions["right_hand"])[:, None]
     )
     influence = (patches.T @ parts.numpy()) / np.maximum(patches.sum(0), 1e-9)[:, None]
-    return torch.from_numpy(influence.T).float().repeat_interleave(_KEYS, 0)
+    return torch.from_numpy(influence.T).float()
 
 
 def _describe(poses: Pose) -> Tensor:

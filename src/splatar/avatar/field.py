@@ -5,18 +5,22 @@ Smooth patches move and shade whole regions in a few steps, the base mesh adds f
 
 from dataclasses import replace
 
+import numpy as np
 import torch
+import torch.nn.functional as F
+from scipy import sparse
 from torch import Tensor, nn
 
-from splatar.avatar.binding import PlacedSplats
 from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives, KeyPoses, part_influence
 from splatar.avatar.layout import SplatLayout
 from splatar.avatar.model import Avatar
-from splatar.avatar.rows import FACING
+from splatar.avatar.stances import Stances
 from splatar.avatar.surface import SHADING_TERMS, SurfaceFrames
 from splatar.body.model import BodyModel
 from splatar.body.parts import interior
 from splatar.formats.motion import Pose
+from splatar.formats.skeleton import JOINT
+from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import Camera
 from splatar.geometry.meshes import smooth_patches
 from splatar.geometry.sparse import SparseMap
@@ -32,71 +36,80 @@ class DirectField(nn.Module):
         self,
         body: BodyModel,
         layout: SplatLayout,
-        key_poses: KeyPoses,
+        poses: Pose,  # of the T training views
         shape_modes: tuple[Tensor, Tensor],  # (S, V, 3) for the vertices, and (S or more, B, 3) for the joints
         first_values: Tensor,  # (V, 7); see `MESH_CHANNELS`
         units: Tensor,  # (V, 7) what one unit of each mesh parameter amounts to
+        device: torch.device,  # to work on; all of the above is on the CPU
     ) -> None:
         super().__init__()
-        self.body, self.layout, self.key_poses, self.units = body, layout, key_poses, units
-        self.first_values = first_values
-        self.vertex_modes, self.joint_modes = shape_modes
         spacing = torch.where(body.regions["face"], _FACE_PATCH_SPACING, _PATCH_SPACING)
         self.patch_weights = smooth_patches(body.template, body.faces, spacing, interior(body))
-        self.from_patches = SparseMap(self.patch_weights)
-        self.patch_units = units.amax(0)
-        self.corrective_units = part_influence(body, self.patch_weights)[..., None] * self.patch_units[:4]
+        self.from_patches = SparseMap(self.patch_weights, device)
         self.frames = SurfaceFrames.of(body.template, body.faces)
+        influence = part_influence(body, self.patch_weights).to(device)
+        self.body, self.layout, self.key_poses = to_device((body, layout, KeyPoses.of(poses)), device)
+        self.first_values, self.units = to_device((first_values, units), device)
+        self.vertex_modes, self.joint_modes = to_device(shape_modes, device)
+        self.patch_units = self.units.amax(0)
+        self.corrective_units = influence[:, None, :, None] * self.patch_units[: sum(CORRECTIVE_CHANNELS)]
+        # As in `BodyModel.displaced`, the eye joints go with the eyeballs.
+        eyes = [JOINT["left_eye"], JOINT["right_eye"]]
+        followers = np.zeros(body.weights.shape[::-1], np.float32)
+        followers[eyes] = F.normalize(body.weights[:, eyes].T, p=1)
+        self.to_joints = SparseMap(sparse.csr_array(followers), device)
 
-        self.shape = nn.Parameter(torch.zeros(len(self.joint_modes)))
-        self.overall = nn.Parameter(torch.zeros(sum(MESH_CHANNELS)))
-        self.patches = nn.Parameter(torch.zeros(self.patch_weights.shape[1], sum(MESH_CHANNELS)))
-        self.vertices = nn.Parameter(torch.zeros(len(body.template), sum(MESH_CHANNELS)))
-        self.correctives = nn.Parameter(torch.zeros_like(self.corrective_units))
-        self.register_buffer("rows", layout.rows.clone())
+        zeros, (parts, keys) = self.units.new_zeros, self.key_poses.keys.shape[:2]
+        self.stances, self.key_weights = Stances(self.body, len(poses)), zeros(len(poses), parts, 1, keys)
+        self.shape = nn.Parameter(zeros(len(self.joint_modes)))
+        self.overall = nn.Parameter(zeros(sum(MESH_CHANNELS)))
+        self.patches = nn.Parameter(zeros(self.patch_weights.shape[1], sum(MESH_CHANNELS)))
+        self.vertices = nn.Parameter(zeros(len(body.template), sum(MESH_CHANNELS)))
+        self.correctives = nn.Parameter(zeros(parts, keys, *self.corrective_units.shape[2:]))
+        self.register_buffer("rows", self.layout.rows.clone())
+
+    @torch.no_grad()
+    def set_poses(self, poses: Pose) -> None:
+        """Of the T views, whose rows the other methods take."""
+        self.stances.set(poses)
+        self.key_weights.copy_(self.key_poses.blend(poses).view_as(self.key_weights))
 
     def mesh_values(self) -> Tensor:
         """(V, 7) changes since the start."""
-        return self.from_patches((self.patches + self.overall) * self.patch_units) + self.vertices * self.units
+        return self.from_patches((self.patches + self.overall) * self.patch_units).addcmul(self.vertices, self.units)
 
-    def corrections(self, pose: Pose) -> Tensor:
+    def corrections(self, row: int) -> Tensor:
         """(V, 4); see `CORRECTIVE_CHANNELS`."""
-        return self.from_patches(
-            torch.tensordot(self.key_poses.blend(pose), self.correctives * self.corrective_units, 1)
-        )
+        by_part = (self.key_weights[row] @ self.correctives.flatten(2)).view_as(self.corrective_units)
+        return self.from_patches((by_part * self.corrective_units).sum((0, 1)))
 
-    def splats(
-        self, values: Tensor, corrections: Tensor, pose: Pose, camera: Camera, exposure: Tensor
-    ) -> tuple[PlacedSplats, Tensor, Tensor, Tensor, Tensor]:
-        """The splats that face the camera; their (M,) indices; their (M, 16) rows, which collect a gradient; and the
-        mesh's (V,) facing cosines. `exposure` (3,) is the logarithm of a factor on red, green and blue."""
+    def carriers(
+        self, values: Tensor, corrections: Tensor, row: int, camera: Camera, exposure: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The posed mesh (V, 3), and its (V, 16) rows. `exposure` (3,) is the logarithm of a factor on the colours."""
         offsets, shading = (self.first_values + values).split(MESH_CHANNELS, 1)
         moves, light = corrections.split(CORRECTIVE_CHANNELS, 1)
-        posed = self.body.posed(*self._shaped(offsets + moves), pose)
-        carriers = self.frames.carriers(posed, camera, shading, light + exposure)
-        chosen = self.layout.binding.facing_camera(carriers)
-        rows = self.rows.index_select(0, chosen).requires_grad_()
-        return self.layout.binding.place(carriers, rows, chosen), posed, chosen, rows, carriers.detach()[:, FACING]
+        posed = self.stances.posed(row, *self._shaped(offsets + moves))
+        return posed, self.frames.carriers(posed, camera, shading, light, exposure)
 
     @torch.no_grad()
     def avatar(self, filmed: Tensor) -> Avatar:
         """All that does not depend on the pose, folded into the template and the splats."""
         offsets, shading = (self.first_values + self.mesh_values()).split(MESH_CHANNELS, 1)
-        template, joints = self._shaped(offsets)
-        deformation, facing, _ = self.frames.measure(template, torch.eye(4))
+        moves, joint_moves = self._shaped(offsets)
+        template, device = self.body.template + moves, moves.device
+        deformation, facing, _ = self.frames.measure(template, torch.eye(4, device=device))
         carriers = torch.cat([torch.zeros_like(template), facing, torch.ones_like(template), deformation], 1)
-        placed = self.layout.binding.place(carriers, self.rows, torch.arange(len(self.rows)))
+        placed = self.layout.binding.place(carriers, self.rows)
         rows = torch.cat([placed.means, placed.opacities[:, None], placed.colors, placed.axes.flatten(1)], 1)
         patches = self.patch_weights.tocoo()
-        entries, weights = (
-            torch.stack([*map(torch.from_numpy, patches.coords)]).int(),
-            torch.from_numpy(patches.data).float(),
-        )
-        correctives = Correctives(self.key_poses, self.correctives * self.corrective_units, entries, weights)
-        body = replace(self.body, template=template, joints=joints)
-        return Avatar(body, self.layout.binding, rows, shading.contiguous(), correctives, filmed)
+        entries, weights = torch.from_numpy(np.stack(patches.coords)).int(), torch.from_numpy(patches.data).float()
+        values = (self.correctives * self.corrective_units).flatten(0, 1)
+        correctives = Correctives(self.key_poses, values, entries.to(device), weights.to(device))
+        body = replace(self.body, template=template, joints=self.body.joints + joint_moves)
+        return Avatar(body, self.layout.binding, rows, shading.contiguous(), correctives, filmed.to(device))
 
     def _shaped(self, offsets: Tensor) -> tuple[Tensor, Tensor]:
-        moved = self.body.displaced(offsets)
-        template = moved.template + torch.tensordot(self.shape[: len(self.vertex_modes)], self.vertex_modes, 1)
-        return template, moved.joints + torch.tensordot(self.shape, self.joint_modes, 1)
+        """How far the template's vertices and the joints move, with these (V, 3) offsets and the shape."""
+        moves = offsets + torch.tensordot(self.shape[: len(self.vertex_modes)], self.vertex_modes, 1)
+        return moves, self.to_joints(offsets) + torch.tensordot(self.shape, self.joint_modes, 1)

@@ -78,9 +78,7 @@ class Avatar:
         """The splats that the camera may see, and their (M,) indices."""
         if self.networks:
             return self.all_splats(pose, shapes), torch.arange(len(self.rows), device=self.rows.device)
-        carriers = self._carriers(pose, camera, self.shading, shapes)
-        chosen = self.binding.facing_camera(carriers)
-        return self.binding.place(carriers, self.rows.index_select(0, chosen), chosen), chosen
+        return self.binding.show(self._carriers(pose, camera, self.shading, shapes), self.rows)[:2]
 
     def all_splats(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> PlacedSplats:
         """All N splats, each in the colour that it has when seen head-on."""
@@ -89,7 +87,7 @@ class Avatar:
         device = self.rows.device
         anywhere = Camera(torch.eye(4, device=device), torch.eye(3, device=device), 1, 1)
         carriers = self._carriers(pose, anywhere, torch.zeros_like(self.shading), shapes)
-        return self.binding.place(carriers, self.rows, torch.arange(len(self.rows), device=device))
+        return self.binding.place(carriers, self.rows)
 
     def without_pose_conditioning(self) -> "Avatar":
         """The same avatar, less the folds and shadows that it learnt for each pose. It draws faster."""

@@ -5,15 +5,18 @@ leave no tear.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
+from splatar.avatar.kernels import kernels_for
+from splatar.avatar.rows import DEFORMATION, FACING
 from splatar.geometry.cameras import Camera
 from splatar.geometry.meshes import adjacency, vertex_normals
-from splatar.render.threads import kernel, start_threads
 
 SHADING_TERMS = 4
 
@@ -27,6 +30,7 @@ class SurfaceFrames:
 
     @staticmethod
     def of(vertices: Tensor, faces: Tensor) -> "SurfaceFrames":
+        vertices, faces = vertices.detach().cpu(), faces.cpu()
         graph = adjacency(faces.numpy(), len(vertices))
         starts, neighbours = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
         owners = torch.from_numpy(np.repeat(np.arange(len(vertices)), np.diff(starts)))
@@ -44,53 +48,42 @@ class SurfaceFrames:
 
     def measure(self, posed: Tensor, viewmat: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(V, 9) deformations from the bind pose, (V, 1) facing cosines and (V, 4) shading terms. No gradients."""
-        start_threads()
-        deformation, facing, terms = (torch.empty(len(posed), width) for width in (9, 1, SHADING_TERMS))
-        arrays = (tensor.detach().contiguous().numpy() for tensor in (posed, viewmat, deformation, facing, terms))
-        _measure(self.starts, self.neighbours, self.slopes, self.inverse, *arrays)
-        return deformation, facing, terms
+        unlit = (posed.new_zeros(shape) for shape in ((len(posed), SHADING_TERMS), (len(posed), 1), (3,)))
+        carriers, terms = kernels_for(posed).carry(
+            self._tables(posed.device), posed.detach().contiguous(), viewmat.contiguous(), *unlit
+        )
+        return carriers[:, DEFORMATION], carriers[:, FACING, None], terms
 
-    def carriers(self, posed: Tensor, camera: Camera, shading: Tensor, light: Tensor) -> Tensor:
-        """The (V, 16) vertex rows of `avatar.rows`, given (V, 4) `shading` and (V, 1 or 3) log `light`."""
-        deformation, facing, terms = self.measure(posed, camera.viewmat)
-        gain = (light + (shading * terms) @ shading.new_ones(SHADING_TERMS, 3)).exp()
-        return torch.cat([posed, facing, gain, deformation], 1)
+    def carriers(
+        self, posed: Tensor, camera: Camera, shading: Tensor, light: Tensor, exposure: Tensor | None = None
+    ) -> Tensor:
+        """The (V, 16) vertex rows of `avatar.rows`, from (V, 4) `shading`, (V, 1) `light`, (3,) `exposure`: logs."""
+        exposure = posed.new_zeros(3) if exposure is None else exposure
+        inputs = posed, camera.viewmat, shading, light.expand(len(posed), 1), exposure
+        return _Carrying.apply(self._tables(posed.device), *(tensor.contiguous() for tensor in inputs))
+
+    def _tables(self, device: torch.device) -> tuple[Tensor, ...]:
+        if device not in self._copies:
+            tables = self.starts, self.neighbours, self.slopes, self.inverse
+            self._copies[device] = tuple(torch.from_numpy(table).to(device) for table in tables)
+        return self._copies[device]
+
+    @cached_property
+    def _copies(self) -> dict[torch.device, tuple[Tensor, ...]]:
+        return {}
 
 
-@kernel(parallel=True)
-def _measure(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    slopes: np.ndarray,
-    inverse: np.ndarray,
-    posed: np.ndarray,
-    viewmat: np.ndarray,
-    deformation: np.ndarray,
-    facing: np.ndarray,
-    terms: np.ndarray,
-) -> None:
-    for i in prange(len(posed)):
-        px, py, pz = posed[i, 0], posed[i, 1], posed[i, 2]
-        ux = uy = uz = vx = vy = vz = np.float32(0)
-        for edge in range(starts[i], starts[i + 1]):
-            j, a, b = neighbours[edge], slopes[edge, 0], slopes[edge, 1]
-            ex, ey, ez = posed[j, 0] - px, posed[j, 1] - py, posed[j, 2] - pz
-            ux, uy, uz, vx, vy, vz = ux + a * ex, uy + a * ey, uz + a * ez, vx + b * ex, vy + b * ey, vz + b * ez
-        nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        length = np.sqrt(nx * nx + ny * ny + nz * nz) + np.float32(1e-12)
-        nx, ny, nz = nx / length, ny / length, nz / length
-        for k in range(3):
-            a, b, c = inverse[i, 0, k], inverse[i, 1, k], inverse[i, 2, k]
-            deformation[i, k] = ux * a + vx * b + nx * c
-            deformation[i, 3 + k] = uy * a + vy * b + ny * c
-            deformation[i, 6 + k] = uz * a + vz * b + nz * c
+class _Carrying(torch.autograd.Function):
+    """Normals and deformations count as constants."""
 
-        along = distance = np.float32(0)
-        for k in range(3):
-            normal = viewmat[k, 0] * nx + viewmat[k, 1] * ny + viewmat[k, 2] * nz
-            place = viewmat[k, 0] * px + viewmat[k, 1] * py + viewmat[k, 2] * pz + viewmat[k, 3]
-            along, distance, terms[i, k] = along - normal * place, distance + place * place, normal
-        facing[i, 0] = along / np.sqrt(distance + np.float32(1e-12))
-        # Light is tied to the camera, so every normal in view is one that training saw. All terms vanish head-on.
-        terms[i, 2] = 1 - abs(terms[i, 2])
-        terms[i, 3] = terms[i, 0] ** 2 - terms[i, 1] ** 2
+    @staticmethod
+    def forward(ctx: Any, tables: tuple[Tensor, ...], posed: Tensor, *others: Tensor) -> Tensor:
+        carriers, terms = kernels_for(posed).carry(tables, posed, *others)
+        ctx.save_for_backward(carriers, terms)
+        return carriers
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_carriers: Tensor) -> tuple[Tensor | None, ...]:
+        d_posed, *d_logarithms = kernels_for(d_carriers).carry_backward(*ctx.saved_tensors, d_carriers)
+        return None, d_posed, None, *d_logarithms

@@ -49,8 +49,9 @@ class Drawing:
 
 
 class Part(nn.Module):
-    # Whether a step's calls for one view always launch the same work on tensors that stay in place, and never wait for
-    # the device. If all parts say so, a GPU records each view's step once and replays it; only `prepare` runs anew.
+    # Whether a step's calls for one view always launch the same work on tensors that stay in place, never wait for the
+    # device, and keep no tensor of the step. If all parts say so, a GPU records each view's step once and replays it;
+    # only `prepare` runs anew.
     replayable = False
 
     def prepare(self, number: int) -> None:
@@ -62,6 +63,9 @@ class Part(nn.Module):
 
 class Learner(Part):
     """A field with its regularisers and optimisers. Each phase starts a new one."""
+
+    def set_poses(self, poses: Pose) -> None:
+        """All training views' poses, before the first step and whenever they have changed."""
 
     def draw(self, turn: Turn) -> Drawing:
         raise NotImplementedError

@@ -45,27 +45,28 @@ def mesh_channels(offset: Tensor, shading: Tensor | float) -> Tensor:
 class MeshPenalty:
     """Squared values and squared Laplacians on the base mesh, for each pixel of the person."""
 
-    def __init__(self, body: BodyModel, *, bending: float = 1.0) -> None:
+    def __init__(self, body: BodyModel, bending: float, device: torch.device) -> None:
         areas = vertex_areas(body.template, body.faces).clamp(min=4e-6)
         shares = (areas / areas.sum())[:, None]
-        self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)))
-        self.size_weights = shares * mesh_channels(_SIZE[0] * by_part(body, 1, PART_WEIGHTS["offset"]), _SIZE[1])
+        self.laplacian = SparseMap(laplacian(body.faces.numpy(), len(areas)), device)
+        sizes = mesh_channels(_SIZE[0] * by_part(body, 1, PART_WEIGHTS["offset"]), _SIZE[1])
         # A Laplacian shrinks with the area round its vertex. These weights are for 4 cm².
         density = (4e-4 / areas).clamp(max=4)
-        stiffness = _BENDING[0] * by_part(body, 1, PART_WEIGHTS["offset_laplacian"])
-        self.bending_weights = bending * shares * density[:, None] * mesh_channels(stiffness, _BENDING[1])
+        bends = mesh_channels(_BENDING[0] * by_part(body, 1, PART_WEIGHTS["offset_laplacian"]), _BENDING[1])
         corrections = mesh_channels(_CORRECTION[0] * by_part(body, 1, PART_WEIGHTS["correction"]), _CORRECTION[1])
-        self.correction_weights = shares * corrections[:, : sum(CORRECTIVE_CHANNELS)]
-
-    def gradient(self, values: Tensor) -> Tensor:
-        """Of the penalty, by the (V, 7) mesh values."""
-        return 2 * (
-            self.size_weights * values + self.laplacian.transposed(self.bending_weights * self.laplacian(values))
+        self.size_weights, self.bending_weights, self.correction_weights = (
+            (shares * weights).to(device)
+            for weights in (sizes, bending * density[:, None] * bends, corrections[:, : sum(CORRECTIVE_CHANNELS)])
         )
 
-    def correction_gradient(self, corrections: Tensor) -> Tensor:
+    def gradient(self, values: Tensor, area: int) -> Tensor:
+        """Of the penalty for `area` pixels, by the (V, 7) mesh values."""
+        bends = self.laplacian.transposed(self.laplacian(values).mul_(self.bending_weights))
+        return bends.addcmul_(self.size_weights, values).mul_(2 * area)
+
+    def correction_gradient(self, corrections: Tensor, area: int) -> Tensor:
         """By the (V, 4) pose-dependent values, which are smooth already."""
-        return 2 * self.correction_weights * corrections
+        return (self.correction_weights * corrections).mul_(2 * area)
 
 
 def splat_smoothing(body: BodyModel) -> Tensor:

@@ -1,20 +1,24 @@
 """What the frames show of the body's surface: how clearly, in what colours, and with how much detail."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from splatar.avatar.binding import Binding
 from splatar.body.model import BodyModel
 from splatar.body.parts import interior
 from splatar.formats.motion import Motion, Pose
+from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import CameraPath, transform
 from splatar.geometry.meshes import vertex_normals
 from splatar.render.triangles import rasterize_triangles
+from splatar.train.filters import blurred, dilated
 from splatar.train.targets import Target
 
 _HIDDEN_BEYOND = 0.008  # metres behind the nearest surface
@@ -39,34 +43,36 @@ class Sighting:
 
     @staticmethod
     def of(body: BodyModel, pose: Pose, target: Target) -> "Sighting":
-        posed, camera = body.posed(body.template, body.joints, pose), target.camera
+        """It is worked out on the body's device, and kept on the CPU."""
+        pose, camera, photo = to_device((pose, target.camera, target.pixels), body.template.device)
+        posed = body.posed(body.template, body.joints, pose)
         depth = rasterize_triangles(posed, body.faces, camera.viewmat, camera.K, camera.width, camera.height).depth
-        pixels, distances = camera.project(posed).floor().long(), transform(camera.viewmat, posed)[:, 2]
-        limits = torch.tensor([camera.width - 1, camera.height - 1])
-        x, y = pixels.clamp(0 * limits, limits).T
+        column, row = camera.project(posed).floor().long().T
+        x, y = column.clamp(0, camera.width - 1), row.clamp(0, camera.height - 1)
+        distances = transform(camera.viewmat, posed)[:, 2]
         unhidden = distances < depth[y, x] + torch.where(interior(body), 0.002, _HIDDEN_BEYOND)
         facing = (vertex_normals(posed, body.faces) * F.normalize(camera.position - posed, dim=-1)).sum(-1)
-        photo = target.pixels.numpy()
-        core = cv2.erode(cv2.extractChannel(photo, 3), np.ones((3, 3))) > 240
-        clarity = (
-            squareness(facing) * unhidden * ((pixels >= 0) & (pixels <= limits)).all(1) * torch.from_numpy(core)[y, x]
-        )
+        mask = photo[..., 3].contiguous()
+        core = ~dilated(mask <= 240, 1)
+        clarity = squareness(facing) * (unhidden & core[y, x] & (x == column) & (y == row))
 
-        fine = cv2.absdiff(grey := cv2.cvtColor(photo, cv2.COLOR_RGBA2GRAY), cv2.GaussianBlur(grey, (5, 5), 0))
-        detail = torch.from_numpy(cv2.blur((fine * core).astype(np.float32), (9, 9)))[y, x] / 255
+        grey = (photo[..., 0] * 0.299).add_(photo[..., 1], alpha=0.587).add_(photo[..., 2], alpha=0.114).round_()
+        fine = blurred(grey, (1, 4, 6, 4, 1)).round_().sub_(grey).abs_()
+        detail = blurred(fine.mul_(core), (1,) * 9)[y, x] / 255
         pixel = float(distances.median() / camera.K[0, 0])
-        occluded = _occluded(depth.isfinite().numpy(), photo[..., 3], _OCCLUDED_DEPTH / pixel)
-        return Sighting(replace(target, occluded=torch.from_numpy(occluded)), posed, clarity, detail)
+        occluded = _occluded(depth < torch.inf, mask, _OCCLUDED_DEPTH / pixel)
+        return Sighting(replace(target, occluded=occluded), posed.cpu(), clarity.cpu(), detail.cpu())
 
-    def colors(self, binding: Binding, weights: Tensor) -> Tensor:
-        """(N, 4): the colour at each splat times its weight, and that weight, given (V,) `weights`."""
-        camera = self.target.camera
-        points = binding.blend(torch.cat([self.posed, weights[:, None]], 1))
+    def add_colors(self, totals: Tensor, binding: Binding, weights: Tensor) -> None:
+        """Add to (N, 4) `totals` the colour at each splat times its weight, and that weight, given (V,) `weights`."""
+        target, values = to_device((self.target, torch.cat([self.posed, weights[:, None]], 1)), totals.device)
+        camera, points = target.camera, binding.blend(values)
         shown = points[:, 3].nonzero()[:, 0]
-        grid = 2 * camera.project(points[shown, :3]) / torch.tensor([camera.width, camera.height]) - 1
-        image = self.target.pixels.permute(2, 0, 1)[None] / 255
-        samples = F.grid_sample(image, grid[None, None], align_corners=False)[0, :, 0].T
-        return torch.zeros_like(points).index_copy_(0, shown, samples * points[shown, 3:] * samples[:, 3:] ** 4)
+        points = points.index_select(0, shown)
+        grid = 2 * camera.project(points[:, :3]) / points.new_tensor([camera.width, camera.height]) - 1
+        image = target.pixels.permute(2, 0, 1)[None] / 255
+        samples = F.grid_sample(image, grid[None, None], align_corners=False)[0, :, 0]
+        totals.index_add_(0, shown, (samples * (points[:, 3] * samples[3] ** 4)).T.contiguous())
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ class Survey:
 
     @staticmethod
     def of(body: BodyModel, stillness: Tensor, poses: Pose, targets: list[Target], device: torch.device) -> "Survey":
+        body = to_device(body, device)
         sightings = [Sighting.of(body, poses[row], target) for row, target in enumerate(targets)]
         clearest = torch.stack([sighting.clarity for sighting in sightings]).topk(min(3, len(sightings)), dim=0)
         return Survey(sightings, stillness, clearest.values.mean(0), device)
@@ -105,15 +112,16 @@ class Survey:
 
     def colors(self, binding: Binding) -> Tensor:
         """(N, 4) weighted sums of the splats' colours, and of the weights."""
-        totals = torch.zeros(len(binding.corners), 4)
+        binding, totals = to_device(binding, self.device), torch.zeros(len(binding.corners), 4, device=self.device)
         for row in range(0, len(self.sightings), -(-len(self.sightings) // _COLOR_VIEWS)):
-            totals += self.sightings[row].colors(binding, (self.sightings[row].clarity * self.stillness[row]) ** 2)
-        return totals
+            self.sightings[row].add_colors(totals, binding, (self.sightings[row].clarity * self.stillness[row]) ** 2)
+        return totals.cpu()
 
 
 def stillness(body: BodyModel, motion: Motion, cameras: CameraPath, usable: list[int], views: list[int]) -> Tensor:
     """(T, V) for the `views`: from 1 down to 0, as a vertex's speed between the `usable` views either side blurs it."""
 
+    @lru_cache(maxsize=4)
     def pixels(view: int) -> Tensor:
         return cameras[view].project(body.posed(body.template, body.joints, motion.poses[view]))
 
@@ -126,11 +134,20 @@ def stillness(body: BodyModel, motion: Motion, cameras: CameraPath, usable: list
     return torch.stack(weights)
 
 
-def _occluded(body: np.ndarray, mask: np.ndarray, depth: float) -> np.ndarray:
+def _occluded(body: Tensor, mask: Tensor, depth: float) -> Tensor:
     """Flat indices of the pixels where something hides the person, given where the (H, W) `body` should be."""
-    deep = cv2.distanceTransform(body.view(np.uint8), cv2.DIST_L2, 3) > depth
-    holes = deep & (mask < 128)
-    if not holes.any():
-        return np.empty(0, np.int64)
-    near = cv2.distanceTransform((~holes).view(np.uint8), cv2.DIST_L2, 3) < 2 * depth
-    return np.flatnonzero(near & cv2.dilate((mask < 250).view(np.uint8), np.ones((5, 5))).view(bool))
+    # Distances cost more than all the rest, so they are taken only round holes that a square of body surrounds.
+    suspects = ((mask < 128) & ~dilated(~body, int(depth / math.sqrt(2)))).nonzero().cpu()
+    hidden = torch.zeros(mask.shape, dtype=torch.bool)
+    if len(suspects):
+        margin = int(2 * depth) + 1
+        (top, left), (bottom, right) = (suspects.amin(0) - margin).clamp(min=0), suspects.amax(0) + margin + 1
+        box = np.s_[int(top) : int(bottom), int(left) : int(right)]
+        holes, soft, outside = to_device((mask[box] < 128, dilated(mask < 250, 2)[box], ~body[box]), "cpu")
+        holes &= ~_within(outside, depth)
+        hidden[box] = _within(holes, 2 * depth) & soft
+    return hidden.flatten().nonzero()[:, 0]
+
+
+def _within(marked: Tensor, distance: float) -> Tensor:
+    return torch.from_numpy(distance_transform_edt(~marked.numpy()) <= distance) if marked.any() else marked

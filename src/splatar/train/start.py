@@ -4,7 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from splatar.avatar.correctives import KeyPoses
 from splatar.avatar.field import DirectField
 from splatar.avatar.layout import lay_out_splats
 from splatar.avatar.rows import COLOR
@@ -39,9 +38,8 @@ def start_field(
     mobility = by_part(body, 1, _MOBILITY)
     units = mesh_channels(_OFFSET_UNIT * pixel * mobility, _SHADING_UNIT * trust * mobility)
     first_values = F.pad((1 - trust[:, None]) * torch.tensor(_USUAL_SHADING), (3, 0))
-    return DirectField(
-        body, layout, KeyPoses.of(poses), _shape_modes(body, switches.joint_offsets), first_values, units
-    )
+    modes = _shape_modes(body, switches.joint_offsets)
+    return DirectField(body, layout, poses, modes, first_values, units, survey.device)
 
 
 def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:

@@ -1,14 +1,16 @@
 """The pictures that an avatar is trained on and aligned to: the person cut out of each frame."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.capture.footage import Footage
-from splatar.geometry.cameras import Camera
+from splatar.geometry.cameras import Camera, CameraPath
 
 _MARGIN = 0.03  # of the person's size: room for the avatar to stick out of the mask, and be told so
 _BACKGROUND_BLUR = 3.0  # pixels
@@ -24,6 +26,11 @@ class Target:
     @staticmethod
     def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
         return Target.of(footage.image(view), footage.mask(view), camera)
+
+    @staticmethod
+    def cut_out_all(footage: Footage, views: list[int], path: CameraPath) -> "list[Target]":
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return list(pool.map(lambda view: Target.cut_out(footage, view, path[view]), views))
 
     @staticmethod
     def of(image: np.ndarray, mask: np.ndarray, camera: Camera) -> "Target":
@@ -50,9 +57,8 @@ class Target:
         width, height = max(self.camera.width // factor, 1), max(self.camera.height // factor, 1)
         whole = self.pixels[: height * factor, : width * factor]
         camera = self.camera.cropped(0, 0, whole.shape[1], whole.shape[0]).resized(width, height)
-        return Target(
-            torch.from_numpy(cv2.resize(whole.numpy(), (width, height), interpolation=cv2.INTER_AREA)), camera
-        )
+        planes = F.adaptive_avg_pool2d(whole.permute(2, 0, 1)[None].float(), (height, width))[0]
+        return Target(planes.add_(0.5).byte().permute(1, 2, 0).contiguous(), camera)
 
 
 def _without_background(image: np.ndarray, mask: np.ndarray) -> np.ndarray:

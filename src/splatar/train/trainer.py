@@ -1,19 +1,21 @@
 """One phase of training: its state, and its step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from splatar.avatar.model import Avatar
+from splatar.avatar.replay import Replays
 from splatar.body.model import BodyModel
 from splatar.fit.evidence import Evidence
 from splatar.fit.freedom import Freedom
 from splatar.fit.registration import calibrated
 from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.motion import Pose
+from splatar.formats.tensors import to_device
 from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.alignment import align
 from splatar.train.direct import DirectLearner
@@ -72,16 +74,22 @@ class Trainer(nn.Module):
         self.survey = Survey.of(
             body, course.stillness, poses, [target.shrunk(phase.shrink) for target in course.targets], course.device
         )
-        self.targets = [sighting.target for sighting in self.survey.sightings]
-        self.areas = [max(int(target.pixels[..., 3].count_nonzero()), 1) for target in self.targets]
+        targets = [sighting.target for sighting in self.survey.sightings]
+        self.areas = [max(int(target.pixels[..., 3].count_nonzero()), 1) for target in targets]
+        self.targets = to_device(targets, course.device)
         self.learner = course.learner(body, poses, self.survey, phase.shrink, course.avatar, course.switches)
         self.addons = nn.ModuleList(course.addons)
         for addon in course.addons:
             addon.begin(body, self.survey, phase.shrink)
-        self.adam = torch.optim.SGD([torch.zeros(0)])  # holds nothing
         for name, values in vars(poses).items():
-            self.register_buffer(name, values.clone())
-        self.register_buffer("exposures", torch.zeros(len(poses), 3))
+            self.register_buffer(name, values.to(course.device, copy=True))
+        zeros = self.translation.new_zeros
+        self.register_buffer("exposures", zeros(len(poses), 3))
+        self._alignments = set((np.linspace(0.1, 0.8, phase.alignments) * len(phase.steps)).astype(int).tolist())
+        self._poses_are_new = True
+        # What changes from step to step stays in place, where a recorded step finds it.
+        self._background, self._rate, self._loss = zeros(3), zeros(()), zeros(())
+        self._replays = Replays(course.device)
 
     @property
     def poses(self) -> Pose:
@@ -93,18 +101,28 @@ class Trainer(nn.Module):
     def step(self, number: int) -> Tensor:
         """Take one step, and return its () image loss for each pixel of the person."""
         done, length, seed = number - self.phase.steps.start, len(self.phase.steps), self.course.train.seed
-        if done in (np.linspace(0.1, 0.8, self.phase.alignments) * length).astype(int):
+        if done in self._alignments:
             self._align()
-        for part in self.learner, *self.course.addons:
+        if self._poses_are_new:
+            self.learner.set_poses(self.poses)
+            self._poses_are_new = False
+        parts = self.learner, *self.course.addons
+        for part in parts:
             part.prepare(number)
         epoch, place = divmod(number, len(self.targets))
         row = int(np.random.default_rng([seed, 0, epoch]).permutation(len(self.targets))[place])
-        background = torch.from_numpy(np.random.default_rng([seed, 1, number]).random(3, np.float32))
-        rate = torch.tensor(_FINAL_RATE ** max(0.0, (done / length - _STEADY_SHARE) / (1 - _STEADY_SHARE)))
-        exposure = self.exposures[row].clone().requires_grad_()
-        return self._learn(Turn(row, self.targets[row], self.areas[row], self.poses[row], exposure, background, rate))
+        for channel, level in enumerate(np.random.default_rng([seed, 1, number]).random(3, np.float32).tolist()):
+            self._background[channel].fill_(level)  # a copy from the host would wait for the GPU
+        self._rate.fill_(_FINAL_RATE ** max(0.0, (done / length - _STEADY_SHARE) / (1 - _STEADY_SHARE)))
+        if all(part.replayable for part in parts):
+            self._replays.run(row, lambda: self._learn(row))
+        else:
+            self._learn(row)
+        return self._loss.clone()
 
-    def _learn(self, turn: Turn) -> Tensor:
+    def _learn(self, row: int) -> None:
+        exposure = self.exposures[row].clone().requires_grad_()
+        turn = Turn(row, self.targets[row], self.areas[row], self.poses[row], exposure, self._background, self._rate)
         drawing = self.learner.draw(turn)
         pixels, pulls = turn.target.completed_by(*drawing.renders[-1]), list(drawing.penalties)
         for addon in self.course.addons:
@@ -117,18 +135,22 @@ class Trainer(nn.Module):
 
         for part in self.learner, *self.course.addons:
             part.update(turn)
-        if (gradient := turn.exposure.grad) is not None:
-            self.exposures[turn.row] -= (_EXPOSURE_RATE / turn.area * gradient).clamp(-_EXPOSURE_STEP, _EXPOSURE_STEP)
-            self.exposures -= self.exposures.mean(0)  # the avatar keeps the video's mean exposure
-        return loss / turn.area
+        if exposure.grad is not None:
+            self.exposures[row].sub_(
+                (_EXPOSURE_RATE / turn.area * exposure.grad).clamp(-_EXPOSURE_STEP, _EXPOSURE_STEP)
+            )
+            self.exposures.sub_(self.exposures.mean(0))  # the avatar keeps the video's mean exposure
+        self._loss.copy_(loss / turn.area)
 
     @torch.no_grad()
     def _align(self) -> None:
-        avatar, evidence = self.avatar(), self.course.evidence
+        avatar, poses = self.avatar(), to_device(self.poses, "cpu")
+        evidence = replace(self.course.evidence, device=self.course.device)
         targets = dict(zip(evidence.views.tolist(), self.targets, strict=True))
-        figure = calibrated(avatar.body, evidence, self.poses)
+        figure = calibrated(to_device(avatar.body, "cpu"), evidence, poses)
         # The face's landmarks stay where the model has them, so that painted features cannot slide off the mesh's.
         figure.landmark_offsets[LANDMARK_GROUPS["face"]] = 0
-        aligned = align(avatar, figure, evidence, targets.__getitem__, self.poses, self.course.freedom, [1])
+        aligned = align(avatar, figure, evidence, targets.__getitem__, poses, self.course.freedom, [1])
         for name, values in vars(aligned).items():
             getattr(self, name).copy_(values)
+        self._poses_are_new = True
