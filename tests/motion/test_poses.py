@@ -1,18 +1,9 @@
 """The named poses are ones that a body can take, and do what their names say."""
 
-from dataclasses import fields
-
 import pytest
 
-from splatar.avatar.model import Avatar
 from splatar.formats.skeleton import JOINT
 from splatar.motion.poses import BODY_POSES, EXPRESSIONS, HAND_POSES, named_pose
-
-
-@pytest.fixture(scope="module")
-def avatar(body_model):
-    """Posing needs only the body."""
-    return Avatar(**{field.name: None for field in fields(Avatar)} | {"body": body_model})
 
 
 def region(avatar, name, **pose):

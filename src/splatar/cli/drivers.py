@@ -8,10 +8,11 @@ import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
+from splatar.capture.layouts import VIDEO_SUFFIXES
 from splatar.cli.messages import plain_errors
 from splatar.cli.pipeline.cache import cache_folder
 from splatar.cli.pipeline.folders import lock
-from splatar.cli.pipeline.subjects import VIDEO_SUFFIXES, Subject
+from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
 from splatar.settings.layers import Layer, merge
 from splatar.settings.root import Settings
@@ -31,7 +32,10 @@ def is_video(source: object) -> bool:
 def driving_videos(settings: Settings) -> list[Path]:
     """Those that the workflow's animations name."""
     animations = [settings.animation, *settings.outputs.animations.values()] if settings.outputs.animations else []
-    return sorted({Path(source) for each in animations for source in (each.motion, each.face) if is_video(source)})
+    videos = sorted({Path(source) for each in animations for source in (each.motion, each.face) if is_video(source)})
+    if videos and settings.landmarks.file:
+        raise SplatarError(f"landmarks.file is of another video than {videos[0]}; play that with `splatar animate`.")
+    return videos
 
 
 def tracked(video: Path, layer: Layer, cores: int | None = None) -> Path:

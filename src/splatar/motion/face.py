@@ -5,7 +5,8 @@ from dataclasses import replace
 import torch
 
 from splatar.avatar.model import Avatar
-from splatar.formats.motion import Motion, leg_length
+from splatar.body.expressions import ARKIT_NAMES
+from splatar.formats.motion import Motion, Pose, leg_length
 from splatar.formats.skeleton import JOINT
 from splatar.motion.kinematics import moves, orientation
 from splatar.motion.playback import duration, poses_at, shown_rate
@@ -15,11 +16,30 @@ from splatar.motion.turns import axis_angles, mean_turn
 FACE = [JOINT[name] for name in ("jaw", "left_eye", "right_eye")]
 NECK = [JOINT["neck"], JOINT["head"]]
 _NECK_SHARES = (0.4, 0.6)  # of the head's turn
+_CALM_SHARE = 0.1  # of the frames
+_JAW_EFFORT = 10  # a radian of the jaw's, against a whole expression's
 
 
 def shows_only_a_face(motion: Motion) -> bool:
     poses = motion.poses
     return not moves(poses, ARMS + LEGS) and (moves(poses, FACE) or not poses.expression.eq(poses.expression[0]).all())
+
+
+def without_resting_face(motion: Motion) -> Motion:
+    """A fit spends some of ARKit's weights on the person's looks. What the calmest frames have is taken for that.
+
+    A smile that lasts throughout stays a smile.
+    """
+    poses, jaw = motion.poses, JOINT["jaw"]
+    looks = torch.tensor([name in ARKIT_NAMES and "Smile" not in name for name in motion.expression_names])
+    if len(poses) < 1 / _CALM_SHARE or not looks.any():
+        return motion
+    effort = poses.expression.sum(1) + _JAW_EFFORT * poses.rotations[:, jaw, 0]
+    calm = poses[effort.argsort()[: round(_CALM_SHARE * len(poses))]]
+    rotations = poses.rotations.clone()
+    rotations[:, jaw, 0] = (rotations[:, jaw, 0] - calm.rotations[:, jaw, 0].mean()).clamp(min=0)
+    expression = poses.expression - looks * calm.expression.mean(0)
+    return replace(motion, poses=Pose(rotations, poses.translation, expression))
 
 
 def face_alone(avatar: Avatar, motion: Motion) -> Motion:

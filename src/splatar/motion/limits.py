@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from splatar.errors import SplatarError
+from splatar.formats.motion import Motion
 
 MAX_POSES = 500_000  # over an hour at 120 a second
 MAX_SECONDS = 4 * 3600
@@ -22,6 +23,13 @@ def check_length(name: object, poses: int, seconds: float) -> None:
             f"{name} has {poses:,} poses over {seconds:,.0f} s; "
             f"the limits are {MAX_POSES:,} poses and {MAX_SECONDS // 3600} hours."
         )
+
+
+def check_values(name: object, motion: Motion) -> None:
+    poses = motion.poses
+    parts = poses.rotations, poses.expression, poses.translation / (100 * motion.leg_length)
+    if not all((part.abs() < 1000).all() for part in parts):
+        raise SplatarError(f"{name} cannot be played: its values are far beyond those of a body.")
 
 
 def read_text(path: Path) -> str:

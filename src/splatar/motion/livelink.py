@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from splatar.body.expressions import ARKIT_NAMES
 from splatar.errors import SplatarError
 from splatar.formats.motion import Motion, Pose
 from splatar.formats.skeleton import JOINT, JOINT_COUNT
@@ -17,6 +18,7 @@ from splatar.motion.turns import axis_angles, from_euler
 _TIMECODE = re.compile(r"(\d+):(\d+):(\d+)[:;](\d+(?:\.\d*)?)")  # hours, minutes, seconds, frames
 _RATES = (24, 25, 30, 48, 50, 60, 120)
 _USUAL_RATE = 60
+_HEAD = ("headPitch", "headYaw", "headRoll")  # radians
 _DAY = 86_400
 _TICKS = 6000  # a second
 _GAZE = 0.6  # radians for an eyeLook weight of one
@@ -39,14 +41,14 @@ def load_livelink(path: Path) -> Motion:
         return values[:, names.index(name)] if name in names else torch.zeros(len(values))
 
     rotations = torch.zeros(len(values), JOINT_COUNT, 3)
-    head = torch.stack([-column("headPitch"), -column("headYaw"), column("headRoll")], 1)
+    head = torch.stack([column(name) for name in _HEAD], 1) * torch.tensor([-1, -1, 1])
     rotations[:, JOINT["head"]] = axis_angles(from_euler("xyz", head))
     # The eyes' own columns say the same as these weights, but for the eye on the other side.
     for side, outward in ("Left", 1), ("Right", -1):
         eye = rotations[:, JOINT[f"{side.lower()}_eye"]]
         eye[:, 0] = _GAZE * (column(f"eyeLookDown{side}") - 0.75 * column(f"eyeLookUp{side}"))
         eye[:, 1] = _GAZE * outward * (column(f"eyeLookOut{side}") - column(f"eyeLookIn{side}"))
-    weights = [index for index, name in enumerate(names) if not name.endswith(("Yaw", "Pitch", "Roll"))]
+    weights = [index for index, name in enumerate(names) if name not in _HEAD]
     poses = Pose(rotations, torch.zeros(len(values), 3), values[:, weights])
     fps = min(max(round(_TICKS / float(ticks.diff().median())), 1), 60) if len(ticks) > 1 else _USUAL_RATE
     return resampled(Motion(poses, ticks, _TICKS, tuple(names[index] for index in weights)), fps)
@@ -59,27 +61,28 @@ def _read_rows(path: Path) -> tuple[list[str], list[list[float]], list[list[floa
     except csv.Error:
         lines = []
     filled = [(number, row) for number, row in enumerate(lines, 1) if any(row)]
-    header = [name for name in filled[0][1] if name] if filled else []
-    if [name.lower() for name in header[:2]] != ["timecode", "blendshapecount"]:
-        raise SplatarError(f"{path} is not a Live Link Face file, whose first line starts Timecode,BlendShapeCount.")
-    timecodes, rows = [], []
+    header = ["".join(name.lower().split()) for name in filled[0][1]] if filled else []
+    columns = {name: header.index(name.lower()) for name in (*ARKIT_NAMES, *_HEAD) if name.lower() in header}
+    if "timecode" not in header or not columns:
+        raise SplatarError(
+            f"{path} is not a Live Link Face file, whose first line has Timecode and ARKit's names, between commas."
+        )
+    timecodes, rows, width = [], [], max(index for index, name in enumerate(header, 1) if name)
     for number, row in filled[1:]:
+        if row[1:2] == ["0"] and not any(row[2:]):  # The face was lost.
+            continue
         try:
-            if row[1] == "0":  # The face was lost.
-                continue
-            timecode, values = _TIMECODE.fullmatch(row[0]), [float(cell) for cell in row[2 : len(header)]]
-            if not timecode or len(values) != len(header) - 2 or any(row[len(header) :]):
+            if len(row) < width or any(row[width:]) or not (time := _TIMECODE.fullmatch(row[header.index("timecode")])):
                 raise ValueError
-        except (ValueError, IndexError):
+            rows.append([float(row[column]) for column in columns.values()])
+        except ValueError:
             raise SplatarError(
-                f"{path} is damaged or cut short: line {number} should have a timecode, a count and "
-                f"{len(header) - 2} numbers."
+                f"{path} is damaged or cut short: line {number} needs a timecode, and a number for each name."
             ) from None
-        timecodes.append([float(part) for part in timecode.groups()])
-        rows.append(values)
+        timecodes.append([float(part) for part in time.groups()])
     if not rows:
         raise SplatarError(f"{path} shows no face.")
-    return [name[0].lower() + name[1:] for name in header[2:]], timecodes, rows
+    return list(columns), timecodes, rows
 
 
 def _seconds(timecodes: Tensor) -> Tensor:

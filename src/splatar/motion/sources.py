@@ -16,8 +16,8 @@ from splatar.formats.archives import open_archive
 from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.motion import Motion
 from splatar.motion.builtin import BUILT_IN
-from splatar.motion.face import face_alone, shows_only_a_face
-from splatar.motion.limits import check_bytes, check_length
+from splatar.motion.face import face_alone, shows_only_a_face, without_resting_face
+from splatar.motion.limits import check_bytes, check_length, check_values
 from splatar.motion.livelink import load_livelink
 from splatar.motion.playback import duration
 from splatar.motion.retarget import Placement, is_own, retarget
@@ -68,15 +68,16 @@ def read_take(
         source = BUILT_IN[source](avatar)
     motion, world, folder = _load(avatar, source)
     check_length(name, len(motion.poses), duration(motion) if len(motion.poses) else 0)
+    check_values(name, motion)
     own = world is None and is_own(avatar.body, motion)
     only_face |= Path(name).suffix.lower() == ".csv" or (not own and shows_only_a_face(motion))
+    if folder and not own:
+        motion = without_resting_face(motion)
     motion = _with_own_expressions(avatar, motion, name, overlaps)
     if only_face:
         placed, placement = face_alone(avatar, motion), Placement.identity()
     else:
         placed, placement = retarget(avatar.body, motion, world, up)
-    if not (placed.poses.rotations.isfinite().all() and placed.poses.translation.abs().max() < 1e5):
-        raise SplatarError(f"{name} cannot be played: its values are far beyond those of a body.")
     cameras = folder / CAMERAS_FILE if folder and (folder / CAMERAS_FILE).is_file() and not only_face else None
     return Take(placed, placement, folder, cameras, int(motion.frames[0]), motion.fps)
 

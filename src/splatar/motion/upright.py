@@ -35,10 +35,12 @@ def nearest_axis(direction: Tensor) -> str:
 
 def find_up(body: BodyModel, poses: Pose, world: World) -> Tensor:
     """The (3,) direction along which the body stands, or else the one from which it lies on a floor at zero."""
-    joints = joint_positions(body, poses[:: math.ceil(len(poses) / _MOST_SAMPLES)])
+    poses = poses[:: math.ceil(len(poses) / _MOST_SAMPLES)]
+    joints = joint_positions(body, poses)
     stance, rest = (
         some[..., JOINT["neck"], :] - some[..., _ANKLES, :].mean(-2) for some in (joints, zero_pose_joints(body))
     )
+    stance -= rest[2] * orientation(poses.rotations, JOINT["pelvis"])[..., 2]  # A neck is not right above the ankles.
     standing = stance.norm(dim=-1) > 0.9 * rest.norm()
     trunk = joints[:, JOINT["neck"]] - joints[:, JOINT["pelvis"]]
     measured = F.normalize((stance[standing] if standing.any() else trunk).sum(0), dim=0)

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from splatar.settings.sections import Section
 
 Side = Annotated[int, Field(ge=16, le=4096)]
 FileName = Annotated[str, StringConstraints(pattern=r"^[\w-]+$", max_length=100)]
+_COLONS = BeforeValidator(lambda keys: keys if isinstance(keys, list | tuple) else str(keys).split(":"))
+Strengths = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], _COLONS]
+RegionStrengths = Annotated[tuple[Annotated[float, Field(ge=-2, le=3)], ...], _COLONS]
 
 
 class AnimationSettings(Section):
@@ -38,6 +41,10 @@ class AnimationSettings(Section):
     """A CSS colour, `transparent`, or `scene` for the background that was trained with the avatar."""
     side_by_side: bool = False
     """Whether the driving video plays beside the avatar."""
+    caricature: Strengths | None = None
+    """The caricature's strength from 0 to 1, or several at evenly spaced times: `0:1:0` swells and fades."""
+    regions: dict[str, RegionStrengths] = Field(default_factory=dict)
+    """Likewise for its parts, such as `{nose: 1}`."""
     format: Literal["mp4", "mov", "webm", "mkv"] = "mp4"
     """The workflow's kind of file. All but `mp4` can be transparent."""
 

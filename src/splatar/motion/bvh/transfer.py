@@ -26,6 +26,7 @@ _LIMB_BONES = {"hip": "knee", "knee": "ankle", "shoulder": "elbow", "elbow": "wr
 _FINGER_BONES = {f"{finger}{number}": f"{finger}{number + 1}" for finger in FINGERS for number in (1, 2)}
 _BONES = {f"{side}_{start}": f"{side}_{end}" for side in SIDES for start, end in (_LIMB_BONES | _FINGER_BONES).items()}
 _COLLAR_SHARE = 0.2  # of the upper arm's swing, which a shoulder girdle takes
+_LONGEST_LEAP = 5  # frames
 _CHUNK = 4096  # frames at a time
 
 
@@ -41,11 +42,13 @@ def load_bvh(body: BodyModel, path: Path) -> tuple[Motion, World]:
 
 
 def _without_calibration(bvh: Bvh) -> Bvh:
-    """CMU's conversions, and others, start with one frame of a T-pose that is no part of the take."""
-    turns = bvh.local(bvh.values[:12])[0]
+    """CMU's conversions, and others, start with a T-pose and leap from it to the take within a few frames."""
+    turns = bvh.local(bvh.values[: 3 * _LONGEST_LEAP])[0]
     steps = angle_between(turns[:-1], turns[1:]).topk(4).values.mean(1)
-    leaps = len(steps) > 2 and steps[0] > max(0.3, 5 * float(steps[1:].max()))
-    return replace(bvh, values=bvh.values[1:]) if leaps else bvh
+    if len(steps) <= _LONGEST_LEAP:
+        return bvh
+    leaps = steps > max(0.2, 5 * float(steps[_LONGEST_LEAP:].max()))
+    return replace(bvh, values=bvh.values[int(leaps.cumprod(0).sum()) :])
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class _Transfer:
             zero,
             rotation_matrices(body.rig.rest_pose),
             orientations.mT,
-            _laid_over(zero, at, _trunk(at, snap=stands)),
+            _laid_over(zero, at, at_rest=stands),
             bool(stiff),
             float(sum(lengths[:2] + lengths[4:6]) / 2),
         )
@@ -132,8 +135,9 @@ def _trunk(at: dict[str, Tensor], *, snap: bool) -> Tensor:
     return frame(left, up)
 
 
-def _laid_over(zero: Tensor, at: dict[str, Tensor], trunk: Tensor) -> Tensor:
+def _laid_over(zero: Tensor, at: dict[str, Tensor], *, at_rest: bool) -> Tensor:
     """(55, 3, 3) orientations in which the body's limbs and fingers lie along those of the joints `at`."""
+    trunk = _trunk(at, snap=at_rest)
     world = trunk.repeat(JOINT_COUNT, 1, 1)
 
     def bones(start: str, end: str) -> tuple[Tensor, Tensor]:
@@ -158,7 +162,7 @@ def _laid_over(zero: Tensor, at: dict[str, Tensor], trunk: Tensor) -> Tensor:
             if all(knuckle in at for knuckle in knuckles):
                 along, across = bones(name, knuckles[0]), bones(knuckles[2], knuckles[1])
                 turn = frame(along[1], across[1]) @ frame(along[0], across[0]).T
-        elif part == "ankle":  # A foot at rest is flat, wherever in it the skeleton has its joints.
+        elif part == "ankle" and at_rest:  # A foot at rest is flat, wherever in it the skeleton has its joints.
             turn = trunk @ rotation_matrices(axis_angles(trunk.T @ turn) * torch.tensor([0, 1, 1]))
         world[joint] = turn
     return world
