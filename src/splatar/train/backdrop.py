@@ -17,6 +17,7 @@ from splatar.fit.upright import moved_to
 from splatar.formats.cameras import Cameras
 from splatar.formats.images import encode_image
 from splatar.formats.motion import Pose
+from splatar.formats.supplied import MASKS, supplied
 from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import Camera, CameraPath, transform
 from splatar.perceive.plate import build_plate
@@ -159,8 +160,10 @@ class Backdrop:
 
     @torch.no_grad()
     def sharpen(self, avatar: Avatar, poses: Pose) -> None:
-        """Cut the masks again, now that both sides of the outline are known."""
-        for row in self.usable if self.settings.sharpen_masks else ():
+        """Cut the masks again, now that both sides of the outline are known. A user's own are left as they are."""
+        if not self.settings.sharpen_masks or supplied(self.footage.frames, MASKS):
+            return
+        for row in self.usable:
             view = self.views[row]
             camera = to_device(self.path[view], self.device)
             mask = recut_mask(self.footage, view, self.behind(row, camera), avatar.render(poses[row], camera)[1])

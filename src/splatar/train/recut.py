@@ -5,7 +5,7 @@ import numpy as np
 from torch import Tensor
 
 from splatar.capture.footage import Footage
-from splatar.perceive.matte import refine_matte
+from splatar.perceive.matte import finger_bones, refine_matte
 from splatar.perceive.plate import Plate
 
 
@@ -15,4 +15,6 @@ def recut_mask(footage: Footage, view: int, behind: Tensor, alpha: Tensor) -> np
     rough = cv2.addWeighted(footage.mask(view), 0.5, avatar, 0.5, 0)
     seen = footage.observations
     plate = Plate(background, np.ones_like(rough, bool))
-    return refine_matte(footage.image(view), rough, seen.points[view], seen.confidence[view], plate)
+    return refine_matte(
+        footage.image(view), rough, finger_bones(rough.shape, seen.points[view], seen.confidence[view]), plate
+    )
