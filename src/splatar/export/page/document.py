@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from splatar.avatar.binding import BACK_FACE
+from splatar.avatar.formulas import BACK_FACE
 from splatar.avatar.model import Avatar
 from splatar.export.page.controls import pose_values, soles, tabs
 from splatar.export.page.figure import pack_mesh, pack_rig, pack_splats

@@ -10,6 +10,7 @@ export class Splats {
     this.near = NEAR;
     this.backFace = BACK_FACE;
     this.corners = data.corners;
+    this.runs = runStarts(data.corners);
     this.barycentric = data.barycentric;
     this.offsets = data.offsets.map((offset, i) => offset * 2 ** data.logSizes[Math.floor(i / 3)]);
     this.order = new Uint32Array(this.count);
@@ -41,22 +42,25 @@ export class Splats {
 
   /** The indices of the splats that face the camera, the furthest first. `rows` are the mesh's `depthRows`. */
   sorted(rows) {
-    const { corners, barycentric, offsets, shown, depths, near, backFace } = this;
+    const { runs, corners, barycentric, offsets, shown, depths, near, backFace } = this;
     let count = 0, nearest = Infinity, furthest = 0;
-    for (let splat = 0, i = 0, total = this.count; splat < total; splat++, i += 3) {
-      const a = 5 * corners[i], b = 5 * corners[i + 1], c = 5 * corners[i + 2];
-      const v = barycentric[2 * splat], w = barycentric[2 * splat + 1], u = 1 - v - w;
-      if (u * rows[a + 4] + v * rows[b + 4] + w * rows[c + 4] <= backFace) continue;
-      const x = offsets[i], y = offsets[i + 1], z = offsets[i + 2];
-      const depth =
-        u * (rows[a] * x + rows[a + 1] * y + rows[a + 2] * z + rows[a + 3]) +
-        v * (rows[b] * x + rows[b + 1] * y + rows[b + 2] * z + rows[b + 3]) +
-        w * (rows[c] * x + rows[c + 1] * y + rows[c + 2] * z + rows[c + 3]);
-      if (!(depth >= near)) continue;
-      if (depth < nearest) nearest = depth;
-      if (depth > furthest) furthest = depth;
-      shown[count] = splat;
-      depths[count++] = depth;
+    for (let run = 0; run < runs.length - 1; run++) {
+      const first = runs[run], end = runs[run + 1];
+      const a = 5 * corners[3 * first], b = 5 * corners[3 * first + 1], c = 5 * corners[3 * first + 2];
+      const facing = rows[a + 4], facingB = rows[b + 4] - facing, facingC = rows[c + 4] - facing;
+      if (facing <= backFace && facing + facingB <= backFace && facing + facingC <= backFace) continue;
+      // Offsets are small, so the nearest corner's deformation orders them well enough.
+      const x = rows[a], y = rows[a + 1], z = rows[a + 2];
+      const base = rows[a + 3], baseB = rows[b + 3] - base, baseC = rows[c + 3] - base;
+      for (let splat = first; splat < end; splat++) {
+        const v = barycentric[2 * splat], w = barycentric[2 * splat + 1], i = 3 * splat;
+        const depth = base + v * baseB + w * baseC + x * offsets[i] + y * offsets[i + 1] + z * offsets[i + 2];
+        if (!(depth >= near && facing + v * facingB + w * facingC > backFace)) continue;
+        if (depth < nearest) nearest = depth;
+        if (depth > furthest) furthest = depth;
+        shown[count] = splat;
+        depths[count++] = depth;
+      }
     }
     return this.#countingSort(count, furthest, (BUCKETS - 2) / Math.max(furthest - nearest, 0.1));
   }
@@ -73,4 +77,13 @@ export class Splats {
     for (let i = 0; i < count; i++) order[starts[buckets[i]]++] = shown[i];
     return order.subarray(0, count);
   }
+}
+
+/** Where each run of splats with the same three corners starts, and the last one ends. */
+function runStarts(corners) {
+  const starts = [0];
+  for (let i = 3; i <= corners.length; i += 3) {
+    if (corners[i] !== corners[i - 3] || corners[i + 1] !== corners[i - 2] || corners[i + 2] !== corners[i - 1]) starts.push(i / 3);
+  }
+  return Int32Array.from(starts);
 }
