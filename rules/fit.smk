@@ -6,6 +6,8 @@ rule fit:
         masks=WORK / "masks",
         cameras=WORK / "cameras.json",
         body=WORK / "body.txt",
+        hand4whole=if_run("hand4whole", WORK / "hand4whole.npz"),
+        deca=if_run("deca", WORK / "deca.npz"),
         recipe=recipe("fit"),
     output:
         out=directory(WORK / "fit"),
@@ -20,8 +22,11 @@ rule fit:
         mem_mb=growing(3000),
         runtime=growing(60),
         gpu=gpu(),
+    params:
+        hand4whole=option("hand4whole"),
+        deca=option("deca"),
     shell:
         "take_gpu {resources.gpu};"
         " splatar fit --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
-        " --cameras={input.cameras:q} --out={output.out:q}"
+        " --cameras={input.cameras:q} {params.hand4whole:q} {params.deca:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

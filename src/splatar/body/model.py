@@ -73,7 +73,7 @@ class BodyModel:
 
     def displaced(self, offsets: Tensor) -> "BodyModel":
         """With (V, 3) offsets on the template. The eye joints go with the eyeballs, which must turn on the spot."""
-        eyes = torch.tensor([JOINT["left_eye"], JOINT["right_eye"]], device=offsets.device)
+        eyes = torch.arange(JOINT["left_eye"], JOINT["right_eye"] + 1, device=offsets.device)
         shifts = F.normalize(self.weights[:, eyes].T, p=1) @ offsets
         return replace(self, template=self.template + offsets, joints=self.joints.index_add(0, eyes, shifts))
 

@@ -24,6 +24,8 @@ class RegressorSettings(Section):
     """Your checkout of Hand4Whole, with its weights. Unset: `~/splatar-models/Hand4Whole_RELEASE`."""
     deca: Path | None = None
     """Your checkout of DECA, with its weights. Unset: `~/splatar-models/DECA`."""
+    python: Path | None = None
+    """A Python that can run them. Unset: conda builds an environment for each, from its file under `envs/`."""
 
 
 def models_folder() -> Path:

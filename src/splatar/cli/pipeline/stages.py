@@ -10,6 +10,7 @@ PERCEPTION = FRAMES | LANDMARKS | MASKS
 CAMERAS = {"cameras": "The file that `cameras` wrote."}
 FIT = {"fit": "The folder that `fit` wrote."}
 AVATAR = {"avatar": "The avatar that `train` wrote."}
+_REGRESSORS = {"deca": "Guess each frame's face with DECA.", "hand4whole": "Guess each frame's pose with Hand4Whole."}
 
 
 @dataclass(frozen=True)
@@ -109,15 +110,28 @@ STAGES = {
             outputs={"out": "A text file that gets the model's path."},
             sections=("body",),
         ),
+        *(
+            Stage(
+                name,
+                summary,
+                "splatar.cli.pipeline.regressors",
+                f"run_{name}",
+                inputs=FRAMES | LANDMARKS,
+                outputs={"out": "The .npz file to write."},
+                sections=("regressors", "device"),
+            )
+            for name, summary in _REGRESSORS.items()
+        ),
         Stage(
             "fit",
             "Fit the body's shape and poses to the landmarks and masks.",
             "splatar.fit.stage",
             "fit_body",
             inputs=PERCEPTION | CAMERAS,
+            optional_inputs={name: f"The file that `{name}` wrote." for name in _REGRESSORS},
             outputs={"out": "A folder for the shape, poses and cameras."},
             marker="fit.json",
-            sections=("fit", "subject"),
+            sections=("fit", "subject", "device"),
             extras=("body",),
         ),
         Stage(
