@@ -19,8 +19,11 @@ chmod 755 "$state"
 mkdir "$state"/{controller,node}
 touch "$state"/gpu{0,1}
 echo "Name=gpu File=$state/gpu[0-1]" > "$state/gres.conf"
-export SLURM_CONF=$state/slurm.conf SPLATAR_TEST_SLURM=$state
-cat > "$SLURM_CONF" <<END
+# Only this namespace sees the mount. SLURM_CONF would not do: Snakemake's plugin hides it from srun.
+mount --bind "$state" /etc/slurm
+unset SLURM_CONF
+export SPLATAR_TEST_SLURM=$state
+cat > "$state/slurm.conf" <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root

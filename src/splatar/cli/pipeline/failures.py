@@ -30,7 +30,7 @@ class FailureWitness(logging.Filter):
                 name = Path(fields["log"][0]).with_suffix(FAILURE_SUFFIX).name
                 self._notes[fields["jobid"]] = self._results / fields["wildcards"]["subject"] / "logs" / name
             case "job_error" if (note := self._notes.get(fields["jobid"])) and not note.exists():
-                reason = " ".join(str(fields.get("rule_msg") or "").partition("\n")[0].split())
+                reason = " ".join(str(fields.get("rule_msg") or "").partition("For further")[0].partition("\n")[0].split())
                 logs = [Path(log).resolve() for log in fields["log"] if log and Path(log).is_file()]
                 where = f"See {logs[-1]}." if logs else ""
                 note.parent.mkdir(parents=True, exist_ok=True)
