@@ -4,6 +4,7 @@
 name: splatar
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -1,6 +1,7 @@
-# For `snakemake --sdm conda`. splatar.post-deploy.sh fills it from requirements.txt.
+# For `snakemake --sdm conda`. deploy.sh fills it from requirements.txt.
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -7,6 +7,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from splatar.cli.messages import plain_errors
 from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
+from splatar.cli.pipeline.conda import environment_file
 from splatar.cli.pipeline.failures import FailureWitness
 from splatar.cli.pipeline.gpus import local_gpus
 from splatar.cli.pipeline.plan import Plan, driver_key
@@ -14,7 +15,6 @@ from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
 from splatar.cli.pipeline.summary import summarise, summary_stamp
-from splatar.settings.home import PACKAGE
 from splatar.settings.layers import as_layer
 
 with plain_errors():
@@ -22,7 +22,6 @@ with plain_errors():
     PLAN.link_folders()
     if workflow.is_main_process:
         PLAN.check()
-        logger.addFilter(FailureWitness(PLAN.results))
 
 if not PLAN.subjects:
     logger.warning("There is no video in data/<subject>/ yet; see data/README.md.")
@@ -31,14 +30,12 @@ SUBJECT = PLAN.results / "{subject}"
 WORK = SUBJECT / "work"
 LOGS = SUBJECT / "logs"
 BENCHMARKS = SUBJECT / "benchmarks"
-ENVIRONMENT = os.path.join(workflow.basedir, "envs", "splatar.yaml")
 
 if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
-    PYTHON = "python"
-    # For envs/splatar.post-deploy.sh.
-    os.environ.update(SPLATAR_HOME=str(workflow.basedir), SPLATAR_PACKAGE=str(PACKAGE))
+    with plain_errors():
+        PYTHON, ENVIRONMENT = "python", str(environment_file())
 else:
-    PYTHON = sys.executable
+    PYTHON, ENVIRONMENT = sys.executable, os.path.join(workflow.basedir, "envs", "splatar.yaml")
 
 os.environ[CACHE_VARIABLE] = str(cache_folder())
 GPUS = [] if workflow.remote_exec else local_gpus()
@@ -213,6 +210,7 @@ def show_outcome():
 onstart:
     with plain_errors():
         PLAN.start()
+    logger.addFilter(FailureWitness(PLAN.results))
     if GPUS and workflow.local_exec and "gpu" not in workflow.global_resources:
         workflow.register_resource("gpu", len(GPUS))
 

@@ -3,6 +3,7 @@
 Snakemake runs in this process, so that killing `splatar run` leaves no scheduler behind.
 """
 
+import gc
 import io
 import logging
 import os
@@ -45,6 +46,7 @@ class _Events(logging.Filter):
 
 
 def _snakemake(arguments: list[str]) -> tuple[int, _Events]:
+    gc.set_threshold(100_000)  # Planning makes many objects, and frees few.
     from snakemake.cli import main
     from snakemake.logging import logger
 
@@ -93,6 +95,7 @@ def launch(
     cores = cores or (None if elsewhere else available_cores())
     plan.check()
     os.environ[CACHE_VARIABLE] = str(cache_folder())  # The stages run in another directory.
+    os.environ.setdefault("SNAKEMAKE_CONDA_PREFIX", str(cache_folder() / "conda"))  # for all results folders
     with ExitStack() as stack:
         if not dry_run:
             plan.start()

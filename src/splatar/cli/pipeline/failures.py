@@ -29,13 +29,14 @@ class FailureWitness(logging.Filter):
             case "job_info" if fields["log"] and "subject" in fields["wildcards"]:
                 name = Path(fields["log"][0]).with_suffix(FAILURE_SUFFIX).name
                 self._notes[fields["jobid"]] = self._results / fields["wildcards"]["subject"] / "logs" / name
+                self._notes[fields["jobid"]].unlink(missing_ok=True)  # an earlier attempt's
             case "job_error" if (note := self._notes.get(fields["jobid"])) and not note.exists():
-                reason = " ".join(str(fields.get("rule_msg") or "").partition("For further")[0].partition("\n")[0].split())
+                reason = " ".join(
+                    str(fields.get("rule_msg") or "").partition("For further")[0].partition("\n")[0].split()
+                )
                 logs = [Path(log).resolve() for log in fields["log"] if log and Path(log).is_file()]
                 where = f"See {logs[-1]}." if logs else ""
                 note.parent.mkdir(parents=True, exist_ok=True)
                 parts = f"The {fields['rule_name']} job failed.", reason, where
                 note.write_bytes(os.fsencode(" ".join(filter(None, parts))))
-            case "job_finished" if note := self._notes.get(fields["job_id"]):
-                note.unlink(missing_ok=True)  # A retry has succeeded.
         return True

@@ -77,6 +77,7 @@ class Plan:
                 driver = Subject(driver_key(video), str(video), str(video), as_layer(DRIVER_LAYER), until="fit")
                 self.subjects.setdefault(driver.name, driver)
         self._records: dict[str, InputRecord] = {}
+        self._recipes: dict[tuple[str, str, str | None], str] = {}
         self._settings: dict[tuple[str, str | None], Settings] = {}
 
     @classmethod
@@ -119,8 +120,10 @@ class Plan:
         return self._settings[key, variant]
 
     def recipe(self, key: str, stage: str, variant: str | None = None) -> str:
-        name, settings = self.subjects[key].name, self.settings(key, variant)
-        return write_recipe(STAGES[stage], settings, name=name, video_sha256=self.record(key).sha256)
+        if (asked := (key, stage, variant)) not in self._recipes:
+            name, settings, content = self.subjects[key].name, self.settings(key, variant), self.record(key).sha256
+            self._recipes[asked] = write_recipe(STAGES[stage], settings, name=name, video_sha256=content)
+        return self._recipes[asked]
 
     def check(self) -> None:
         """Refuse now what would stop a later stage."""
