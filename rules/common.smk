@@ -10,7 +10,7 @@ from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
 from splatar.cli.pipeline.conda import environment_file
 from splatar.cli.pipeline.failures import FailureWitness
 from splatar.cli.pipeline.gpus import local_gpus
-from splatar.cli.pipeline.plan import Plan, driver_key
+from splatar.cli.pipeline.plan import REQUEST_VARIABLE, Plan, driver_key
 from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
@@ -165,8 +165,9 @@ def subject_label(wildcards):
 
 def training_memory(settings):
     """Megabytes: the program and the splats, and five bytes for each pixel of 16:9 frames that the person fills."""
-    frames, train = settings.frames, settings.train
-    return 2500 + 5 * train.max_frames * frames.max_side**2 * 9 // 16 // 10**6
+    side, scene = settings.frames.max_side, settings.scene
+    pixels = side**2 + scene.enabled * min(scene.max_side, side) ** 2
+    return 2500 + (5 * settings.train.max_frames * pixels * 9 // 16 + scene.enabled * 2000 * scene.max_splats) // 10**6
 
 
 def checkpoint_path(wildcards):
@@ -175,7 +176,9 @@ def checkpoint_path(wildcards):
 
 
 def earlier_benchmarks(wildcards):
-    stages = [stage for stage in stages_of(wildcards.subject) if stage != "report"]
+    """The report does not wait for the stages that the table of stages lists after it."""
+    stages = stages_of(wildcards.subject)
+    stages = stages[: stages.index("report")]
     return expand(str(BENCHMARKS / "{stage}.tsv"), subject=wildcards.subject, stage=stages)
 
 
@@ -192,6 +195,13 @@ def every_output(wildcards):
     return wanted
 
 
+def limit_gpus():
+    """Start no more GPU jobs than this machine has GPUs. Only now is it known whether the jobs run here."""
+    if GPUS and workflow.local_exec and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", len(GPUS))
+        workflow.scheduler.global_resources["gpu"] = len(GPUS)  # register_resource leaves this copy as it was.
+
+
 def summarise_the_rest():
     """A failed subject keeps the table's rule from running, but must not cost the others their table."""
     waiting = list(workflow.dag.needrun_jobs())
@@ -200,6 +210,8 @@ def summarise_the_rest():
 
 
 def show_outcome():
+    if REQUEST_VARIABLE in os.environ:
+        return  # `splatar run` says it, with the paths as the user wrote them.
     finished, failed = PLAN.outcome()
     for line in finished:
         logger.info(f"Done. {line}")
@@ -211,8 +223,7 @@ onstart:
     with plain_errors():
         PLAN.start()
     logger.addFilter(FailureWitness(PLAN.results))
-    if GPUS and workflow.local_exec and "gpu" not in workflow.global_resources:
-        workflow.register_resource("gpu", len(GPUS))
+    limit_gpus()
 
 
 onsuccess:

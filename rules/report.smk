@@ -8,6 +8,7 @@ rule report:
         avatar=SUBJECT / "avatar.safetensors",
         history=WORK / "training.json",
         evaluation=SUBJECT / "eval",
+        caricature=if_run("caricature", SUBJECT / "caricature"),
         benchmark=earlier_benchmarks,
         recipe=recipe("report"),
     output:
@@ -29,9 +30,10 @@ rule report:
         runtime=growing(15),
     params:
         name=subject_name,
+        caricature=option("caricature"),
         benchmarks=option("benchmark"),
     shell:
         "splatar report --frames={input.frames:q} --landmarks={input.landmarks:q} --masks={input.masks:q}"
         " --fit={input.fit:q} --avatar={input.avatar:q} --history={input.history:q}"
         " --evaluation={input.evaluation:q} --name={params.name:q} {params.benchmarks:q} --out={output.out:q}"
-        " --config={input.recipe:q} --threads={threads} --job-log={log:q}"
+        " {params.caricature:q} --config={input.recipe:q} --threads={threads} --job-log={log:q}"

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import time
 
@@ -44,14 +45,15 @@ def test_a_sheet_in_data_gives_subjects_their_own_settings_and_a_snakemake_repor
 
 
 @pytest.mark.slow
-def test_only_stages_that_can_use_a_gpu_are_given_one(checkout):
+def test_stages_that_can_use_the_gpu_take_turns_and_no_other_is_given_it(checkout):
     (tools := checkout.root / "bin").mkdir()
     (tools / "nvidia-smi").write_text("#!/bin/sh\necho GPU-only\n")
     (tools / "nvidia-smi").chmod(0o755)
     checkout.add_video("data/bob/take.mp4")
-    options = ("data", "--profile=gpu", "--set=split.test_frames=[]", "--", "--until", "train")
-    said = checkout.run(*options, PATH=f"{tools}:{os.defpath}").stderr
-    assert "gpu=1" in next(line for line in said.splitlines() if line.startswith("Provided resources"))
+    options = ("data", "--profile=gpu", "--cores=2", "--set=split.test_frames=[]")
+    run = checkout.run(*options, "--", "--max-threads=1", "--until", "train", PATH=f"{tools}:{os.defpath}")
+    assert "Done" not in run.stdout
+    assert re.findall(r"rule train:|Rule: train\)", run.stderr) == ["rule train:", "Rule: train)"] * 2
     for name in ("alice", "bob"):
         assert json.loads((checkout.results / name / "avatar.safetensors").read_text())["gpu"] == "GPU-only"
         assert json.loads((checkout.results / name / "work/frames/capture.json").read_text())["gpu"] is None

@@ -32,12 +32,14 @@ class _Events(logging.Filter):
 
     def __init__(self) -> None:
         self.jobs: set[tuple[str | None, str]] = set()  # (subject wildcard, rule)
-        self.interrupted = False
+        self.worked = self.whole = self.interrupted = False
 
     def filter(self, record: logging.LogRecord) -> bool:
         fields = vars(record)
         if fields.get("event") == "job_info" and fields["rule_name"] not in ("all", "recipe"):
             self.jobs.add((fields["wildcards"].get("subject"), fields["rule_name"]))
+        self.whole |= fields.get("event") == "run_info" and "all" in fields.get("stats", ())
+        self.worked |= fields.get("event") in ("job_finished", "job_error")
         self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
         if str(record.msg).startswith("Will exit after finishing currently running jobs"):
             # Snakemake's answer to SIGTERM could take an hour. Dying at once is safe, and ends the stages too.
@@ -122,7 +124,7 @@ def launch(
     if events.interrupted:
         print("Interrupted; the same command carries on from here.", file=sys.stderr)
         return 128 + signal.SIGINT
-    if talkative:
+    if snakemake_arguments and not events.worked:
         pass  # Snakemake has spoken for itself.
     elif status and (dry_run or not plan.failures()):
         print(chatter.getvalue(), end="", file=sys.stderr)  # No stage is to blame.
@@ -130,7 +132,7 @@ def launch(
         _show_jobs(plan, events.jobs)
     else:
         finished, failed = plan.outcome()
-        for line in finished:
+        for line in finished if events.whole or not snakemake_arguments else []:  # not after --until, say
             print(f"{'Done' if events.jobs else 'Up to date'}. {line}", flush=True)
         for line in failed:
             complain(line)

@@ -1,6 +1,5 @@
 """What every reader provides, and the helpers that they share."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
@@ -107,16 +106,6 @@ def read_words(path: Path) -> list[str]:
         raise SplatarError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise SplatarError(f"{path} is not text in UTF-8.") from error
-
-
-def read_json(path: Path, kind: type) -> Any:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise SplatarError(f"{path} is not JSON.") from error
-    if not isinstance(content, kind):
-        raise SplatarError(f"{path} does not hold what ExAvatar writes there.")
-    return content
 
 
 def numbers(values: Any, key: str | None, shape: tuple[int, ...], path: Path) -> np.ndarray:

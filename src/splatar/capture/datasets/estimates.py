@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from splatar.capture.datasets.dataset import Shot, by_number, number_of, numbers, read_json
+from splatar.capture.datasets.dataset import Shot, by_number, number_of, numbers
 from splatar.errors import SplatarError
 from splatar.formats import supplied
 from splatar.formats.capture import Capture
-from splatar.formats.parameters import Parameters, read_json_array
+from splatar.formats.parameters import Parameters, read_json, read_json_array
 
 _KEYPOINTS = (133, 3)
 _IDENTITY = {"shape_param.json": (-1,), "face_offset.json": (-1, 3), "joint_offset.json": (55, 3)}

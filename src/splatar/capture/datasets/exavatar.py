@@ -13,7 +13,6 @@ from splatar.capture.datasets.dataset import (
     companion,
     number_of,
     numbers,
-    read_json,
     read_words,
     view_camera,
 )
@@ -23,6 +22,7 @@ from splatar.capture.pictures import read_mask
 from splatar.errors import SplatarError
 from splatar.formats.cameras import Cameras
 from splatar.formats.capture import Capture
+from splatar.formats.parameters import read_json
 
 
 class ExAvatar(Dataset):

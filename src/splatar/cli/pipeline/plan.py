@@ -29,6 +29,7 @@ from splatar.settings.load import resolve
 from splatar.settings.root import Settings
 
 REQUEST_VARIABLE = "SPLATAR_REQUEST"
+_HEADLINES = ("avatar.safetensors", "caricature/avatar.safetensors", "scene.ply", "turntable.mp4", "report.html")
 
 # Snakemake reads {name} as a wildcard and <name> as a path variable, with no way to escape either. A job on a cluster
 # gets its wildcards through two shells, a list with commas, and Slurm's % patterns.
@@ -166,7 +167,7 @@ class Plan:
         """Lines that say where the finished results are, and why the others are not."""
         failures, folders = self.failures(), [self.folder(key) for key in self.avatars()]
         finished = [
-            f"{folder}: avatar.safetensors, turntable.mp4, report.html"
+            f"{folder}: {', '.join(name for name in _HEADLINES if (folder / name).exists())}"
             for folder in folders
             if folder.name not in failures and (folder / "report.html").exists()
         ]

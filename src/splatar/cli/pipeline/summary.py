@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from splatar.cli.pipeline.failures import failure
 from splatar.cli.pipeline.plan import Plan
 from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.sources import source_digest
@@ -29,12 +30,11 @@ def summarise(plan: Plan, unfinished: Collection[str] = ()) -> None:
     from splatar.evaluate.scores import METRICS_FILE, Metrics
     from splatar.evaluate.summary import Entry, write_summary
 
-    entries, unscored = [], plan.failures()
+    entries, unscored = [], {}
     for key in plan.avatars():
         subject, folder, settings = plan.subjects[key], plan.folder(key), plan.settings(key)
         if key in unfinished:
-            unscored.setdefault(subject.name, "The run ended before it was scored.")
-        if subject.name in unscored:
+            unscored[subject.name] = failure(folder) or "The run ended before it was scored."
             continue
         try:
             metrics = Metrics.load(folder / "eval" / METRICS_FILE)
