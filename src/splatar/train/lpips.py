@@ -70,10 +70,13 @@ class LpipsLoss(Addon):
 
     def losses(self, turn: Turn, drawing: Drawing) -> list[Pull]:
         pixels = turn.target.completed_by(*drawing.renders[-1]) / 255
-        photo = self.features(pixels[..., :3] + (1 - pixels[..., 3:]) * turn.background)
-        pictures = (image + (1 - alpha[..., None]) * turn.background for image, alpha in drawing.renders)
-        weight = self.weight * len(pixels) * pixels.shape[1]
-        return [(weight * self.distance(self.features(picture), photo), None) for picture in pictures]
+        pictures = [image + (1 - alpha[..., None]) * turn.background for image, alpha in drawing.renders]
+        return self.between(pictures, pixels[..., :3] + (1 - pixels[..., 3:]) * turn.background)
+
+    def between(self, pictures: list[Tensor], photo: Tensor) -> list[Pull]:
+        """All are (H, W, 3). LPIPS is a mean over pixels, and the step's other losses are sums."""
+        weight, wanted = self.weight * photo[..., 0].numel(), self.features(photo)
+        return [(weight * self.distance(self.features(picture), wanted), None) for picture in pictures]
 
 
 def fetch_weights(loss: LossSettings) -> None:
