@@ -2,7 +2,8 @@
 
 python benchmarks/fields.py results/SUBJECT OUT --set field.kind=paper --set field.subdivisions=0
 
-Times are CPU seconds on one thread, from the start of the training stage, without the pauses for scoring.
+Times are CPU seconds on one thread, from the start of the training stage, without the pauses for scoring. No background
+is trained.
 """
 
 import argparse

@@ -148,7 +148,9 @@ def test_a_gpu_finds_the_same_penalty_and_gradients(gpu, body_model, monkeypatch
         paper, turn = paper_learner(body_model, device), to_device(turn_for(body_model), device)
         drawing = paper.draw(turn)
         (drawing.renders[1][0].sum() + drawing.penalties[0][0]).backward()
-        found.append([drawing.penalties[0][0].detach().cpu(), paper.field.texels.grad.cpu(), paper.field.shape.grad.cpu()])
+        found.append(
+            [drawing.penalties[0][0].detach().cpu(), paper.field.texels.grad.cpu(), paper.field.shape.grad.cpu()]
+        )
         paper.update(turn)
         assert paper.avatar(torch.ones(1)).rows.device == device
     assert all((here - there).norm() < 0.01 * here.norm() for here, there in zip(*found, strict=True))

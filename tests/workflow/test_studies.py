@@ -13,7 +13,13 @@ def test_each_ablation_differs_from_the_full_method_in_its_own_settings_only():
     variants = {one.name: resolve(one.changes).model_dump() for one in read_study(study_files()["ablations"])}
     full = variants.pop("full")
     changed = {
-        name: [f"{part}.{key}" for part in full if full[part] != values[part] for key in full[part] if full[part][key] != values[part][key]]
+        name: [
+            f"{part}.{key}"
+            for part in full
+            if full[part] != values[part]
+            for key in full[part]
+            if full[part][key] != values[part][key]
+        ]
         for name, values in variants.items()
     }
     assert changed == {
@@ -37,7 +43,9 @@ def test_a_new_file_is_a_target_whose_variants_share_what_they_can(checkout):
     (checkout.root / "config" / "studies" / "mine.yaml").write_text(study, encoding="utf-8-sig")
     checkout.call("snakemake", "mine", "--cores", "1")
     folder = checkout.results / "alice"
-    given = {name: json.loads((folder / f"variants/mine-{name}/training.json").read_text()) for name in ("plain", "refitted")}
+    given = {
+        name: json.loads((folder / f"variants/mine-{name}/training.json").read_text()) for name in ("plain", "refitted")
+    }
     assert given["plain"]["fit"].endswith("work/fit") and given["refitted"]["fit"].endswith("mine-refitted/fit")
     assert all("steps=7" in one["train"] and one["masks"].endswith("work/masks") for one in given.values())
     assert given["plain"]["checkpoint"] != given["refitted"]["checkpoint"]

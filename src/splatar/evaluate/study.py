@@ -28,7 +28,7 @@ def compare_variants(study: Path, variants: Path, out: Path) -> None:
     with atomic_folder(out) as partial:
         write_csv(partial / "table.csv", rows)
         write_text(partial / "table.md", "\n".join(_table(metrics, protocol) for protocol in _SHOWN).strip() + "\n")
-        strips = [_strip(name, _tiles(folder)) for name, folder in folders.items()]
+        strips = [captioned(name, _tiles(folder)) for name, folder in folders.items()]
         write_image(partial / "sheet.png", np.vstack(strips))
 
 
@@ -64,7 +64,7 @@ def _fitted_in(rgba: np.ndarray) -> np.ndarray:
     )
 
 
-def _strip(name: str, tiles: Tiles) -> np.ndarray:
+def captioned(name: str, tiles: Tiles) -> np.ndarray:
     strip = np.pad(np.hstack([*tiles.values()]), ((_CAPTION, 0), (0, 0), (0, 0)), constant_values=255)
     for column, caption in enumerate(tiles):
         place = column * _TILE + 4, _CAPTION - 7

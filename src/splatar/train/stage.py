@@ -66,19 +66,19 @@ def train_avatar(
     views = sorted(choose_training_views(footage.capture, footage.observations, masks, train.max_frames))
     evidence = Evidence.gather(footage, path, views, outlines=False)
     freedom = shown_freedom(person, evidence, face=True)
-    targets = [Target.cut_out(footage, view, path[view]) for view in views]
     still = stillness(person, fitted, path, footage.views(held_out=False), views)
     freedom = freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS)
-    course = Course(evidence, targets, still, freedom, avatar, train, device=choose_device(device))
     settings = "".join(section.model_dump_json() for section in (avatar, train, field, loss, scene))
     key = run_key([frames, landmarks, masks, fit, body], settings)
     with memory_advice(f"lower {_SIZE_SETTING[field.kind]}, train.max_frames or frames.max_side"):
+        targets = Target.cut_out_all(footage, views, path)
+        course = Course(evidence, targets, still, freedom, avatar, train, device=choose_device(device))
         backdrop = None
         if scene.enabled and not cameras.no_scene_reason:
             backdrop = Backdrop(
                 footage, cameras, views, fitted.poses.translation[views], scene, train.seed, course.device
             )
-        course, phases = as_chosen(course, model, field, loss)
+        course, phases = as_chosen(course, model, backdrop, field, loss)
         trained, aligned, losses = run_training(course, phases, person, fitted.poses[views], key, checkpoint, backdrop)
     if not trained.filmed.any():
         raise SplatarError("No frame shows the person clearly enough to learn their colours.")
@@ -94,7 +94,7 @@ def train_avatar(
     )
     with torch.no_grad():
         held_out = np.array([view.held_out for view in footage.capture.views])
-        everything = Evidence.gather(footage, path, list(range(len(held_out))), outlines=held_out)
+        everything = Evidence.gather(footage, path, list(range(len(held_out))), outlines=held_out, device=course.device)
         poses = fill_between(trained.body, everything, fitted.poses, views, aligned)
     if backdrop:
         poses, cameras = backdrop.refined(poses)
