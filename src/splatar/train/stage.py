@@ -17,7 +17,7 @@ from splatar.fit.identity import IDENTITY_FILE, Identity
 from splatar.fit.registration import shown_freedom
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
 from splatar.formats.cameras import Cameras
-from splatar.formats.motion import Motion
+from splatar.formats.motion import Motion, leg_length
 from splatar.geometry.cameras import CameraPath
 from splatar.perceive.selection import choose_training_views
 from splatar.scene.model import SCENE_FILE
@@ -102,7 +102,7 @@ def train_avatar(
     else:
         out_avatar.with_name(SCENE_FILE).unlink(missing_ok=True)
     trained.save(out_avatar)
-    replace(fitted, poses=poses).save(out_motion)
+    replace(fitted, poses=poses, leg_length=leg_length(trained.body.joints)).save(out_motion)
     cameras.model_copy(update={"points": ()}).save(out_cameras)
     history.save(out_history)
     checkpoint.unlink(missing_ok=True)
