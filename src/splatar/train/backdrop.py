@@ -166,7 +166,9 @@ class Backdrop:
         for row in self.usable:
             view = self.views[row]
             camera = to_device(self.path[view], self.device)
-            mask = recut_mask(self.footage, view, self.behind(row, camera), avatar.render(poses[row], camera)[1])
+            renders = self.behind(row, camera), avatar.render(poses[row], camera)[1]
+            behind, alpha = ((255 * values.clamp(0, 1)).round().byte().cpu().numpy() for values in renders)
+            mask = recut_mask(self.footage.image(view), self.footage.mask(view), behind, alpha)
             self.masks[row] = torch.frombuffer(bytearray(encode_image(mask, ".png")), dtype=torch.uint8)
 
     def person_targets(self, targets: list[Target]) -> list[Target]:
