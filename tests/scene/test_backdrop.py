@@ -88,7 +88,7 @@ def test_a_static_camera_starts_from_the_clean_plate(tmp_path):
 def test_a_splat_that_hides_the_person_is_pruned(footage):
     training = backdrop(footage, CAMERAS)
     count = len(training.scene())
-    training.field.rows["anchors"][0] = torch.tensor([0, 1.0, 1.0])
+    training.field.rows["anchors"][0] = torch.tensor([0, 1.0, 0]).lerp(CAMERAS[2].position, 0.4)
     assert len(training.scene()) == count - 1
 
 

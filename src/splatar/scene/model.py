@@ -20,6 +20,20 @@ CLEARANCE = 0.3  # metres: only what is this much nearer than the person hides t
 
 
 @dataclass(frozen=True)
+class Layers:
+    """What lies behind a person and what lies in front, each an image over black and its alpha."""
+
+    behind: tuple[Tensor, Tensor]
+    in_front: tuple[Tensor, Tensor]
+
+    def around(self, image: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
+        picture, cover = self.behind
+        for layer, opacity in (image.to(picture), alpha.to(cover)), self.in_front:
+            picture, cover = layer + (1 - opacity[..., None]) * picture, opacity + (1 - opacity) * cover
+        return picture, cover
+
+
+@dataclass(frozen=True)
 class Scene(Gaussians):
     """A background, in the world of the `motion.npz` and `cameras.json` that were trained with it."""
 
@@ -56,9 +70,10 @@ class Scene(Gaussians):
 
     def around(self, image: Tensor, alpha: Tensor, person: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
         """Put a render over black into the scene. `person` is (P, 3) world points of what it shows."""
-        own, theirs = (transform(camera.viewmat.to(self.means), x.to(self.means))[:, 2] for x in (self.means, person))
-        in_front = own < theirs.min() - CLEARANCE
-        picture, cover = self[~in_front].render(camera)
-        for layer, opacity in (image.to(picture), alpha.to(cover)), self[in_front].render(camera):
-            picture, cover = layer + (1 - opacity[..., None]) * picture, opacity + (1 - opacity) * cover
-        return picture, cover
+        nearest = transform(camera.viewmat.to(self.means), person.to(self.means))[:, 2].min()
+        return self.layers(nearest, camera).around(image, alpha)
+
+    def layers(self, nearest: float | Tensor, camera: Camera) -> Layers:
+        """The scene in two parts, for a person whose nearest point is `nearest` metres deep."""
+        in_front = transform(camera.viewmat.to(self.means), self.means)[:, 2] < nearest - CLEARANCE
+        return Layers(self[~in_front].render(camera), self[in_front].render(camera))
