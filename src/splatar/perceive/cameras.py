@@ -65,7 +65,7 @@ def estimate_cameras(
     frames: Path,
     landmarks: Path,
     out: Path,
-    cameras_settings: CameraSettings = _DEFAULTS,
+    cameras: CameraSettings = _DEFAULTS,
     threads: int = 1,
 ) -> None:
     """Write `cameras.json`."""
@@ -74,11 +74,11 @@ def estimate_cameras(
         found = Cameras.load(file)
     elif camera_is_static(frames, landmarks, capture):
         found = _guessed(capture, None)
-    elif cameras_settings.motion == "ignore":
+    elif cameras.motion == "ignore":
         found = _guessed(capture, "The camera moves, and cameras.motion is set to ignore that.")
     else:
         try:
-            found = _recovered(frames, landmarks, capture, cameras_settings, threads)
+            found = _recovered(frames, landmarks, capture, cameras, threads)
         except NoReconstruction as failure:
             found = _guessed(capture, str(failure))
     if found.no_scene_reason:
