@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
+from splatar.cli.doctor import doctor
 from splatar.cli.export import export, view
 from splatar.cli.messages import plain_errors
 from splatar.cli.options import Config, Cores, Out, Overrides, Preset
@@ -104,6 +105,7 @@ def demo_video(cores: Annotated[int, Option()], skirt: bool = False, moving: boo
 
 app.command()(export)
 app.command()(view)
+app.command()(doctor)
 for _stage in STAGES.values():
     app.command(_stage.name, help=_stage.summary)(stage_command(_stage))
 

@@ -12,7 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from splatar.avatar.model import Avatar
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
+from splatar.caricature import summary as caricature_files
 from splatar.evaluate.advice import POOR_FIT, Findings, advise, face_pixels, fit_errors
+from splatar.evaluate.caricature.pictures import strips
 from splatar.evaluate.charts import Chart, line_chart
 from splatar.evaluate.coverage import coverage_views, seen_shares, unseen_sides
 from splatar.evaluate.scores import METRICS_FILE, Metrics
@@ -44,6 +46,7 @@ def write_report(
     evaluation: Path,
     benchmarks: list[Path],
     out: Path,
+    caricature: Path | None = None,
 ) -> None:
     footage, model, training = (
         Footage.load(frames, landmarks, masks),
@@ -62,6 +65,7 @@ def write_report(
         advice=advise(gather_findings(footage, summary, cameras, poses, training)),
         sides=side_views(model, _LARGE),
         sheet=pose_sheet(model, _SMALL),
+        caricature=caricature and _caricature(caricature),
         coverage=coverage_views(model, _LARGE),
         shares=seen_shares(model.body, model.filmed),
         held_out=held_out_stills(footage, metrics, evaluation, _LARGE),
@@ -90,6 +94,14 @@ def gather_findings(
         poorly_fitted_share=float((fit_errors(summary)[valid] > POOR_FIT).mean()),
         pose_drift=training.pose_drift,
     )
+
+
+def _caricature(folder: Path) -> dict[str, Any]:
+    refusal = caricature_files.CaricatureSummary.load(folder / caricature_files.SUMMARY_FILE).refusal
+    return {
+        "refusal": refusal,
+        "strips": [] if refusal else strips(Avatar.load(folder / caricature_files.AVATAR_FILE), _SMALL),
+    }
 
 
 def render_page(**content: Any) -> str:

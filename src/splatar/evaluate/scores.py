@@ -5,6 +5,7 @@ from statistics import fmean
 from splatar.formats.documents import Document
 
 METRICS_FILE = "metrics.json"
+POSES_FILE = "poses.npz"  # a motion of the scored frames: in their fitted poses, or else their strict ones
 RENDERED = ("strict", "fitted")  # the protocols whose pictures are the avatar alone, as RGBA
 
 _POSES = {"unfitted": "In the strict pose.", "fitted": "In the fitted pose."}

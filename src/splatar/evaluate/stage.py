@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from splatar.evaluate.geometry import geometry_scores
 from splatar.evaluate.metrics import score
 from splatar.evaluate.paper_scores import Judge, face_crop, scored_picture, whitened
 from splatar.evaluate.protocols import HeldOut
-from splatar.evaluate.scores import METRICS_FILE, RENDERED, Metrics, Values
+from splatar.evaluate.scores import METRICS_FILE, POSES_FILE, RENDERED, Metrics, Values
 from splatar.fit.evidence import Evidence
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.cameras import Cameras
@@ -88,18 +88,22 @@ def evaluate_avatar(
     """A `scene.ply` beside the avatar is its background."""
     footage, where = Footage.load(frames, landmarks, masks), choose_device(device)
     scene = Scene.load(file) if (file := avatar.with_name(SCENE_FILE)).exists() else None
-    loaded = Avatar.load(avatar), scene, CameraPath.of(Cameras.load(cameras)), Motion.load(motion).poses
-    model, scene, path, poses = to_device(loaded, where)
+    loaded = Avatar.load(avatar), scene, CameraPath.of(Cameras.load(cameras)), Motion.load(motion)
+    model, scene, path, filmed = to_device(loaded, where)
+    poses, scored = filmed.poses, []
     scores: dict[str, dict[int, Values]] = defaultdict(dict)
     with atomic_folder(out) as folder:
         for name in (*RENDERED, *(("background_unfitted", "background_fitted") if scene else ())):
             (folder / name).mkdir()
         examination = _Examination(model, scene, footage, Judge.of(eval, where), folder)
         for view, view_poses in _protocol_poses(model, footage, path, poses, eval, loss):
+            scored.append((view, view_poses.get("fitted", view_poses["strict"])[None]))
             for name, values in examination.scores(view, path[view], view_poses):
                 if values:
                     scores[name][footage.capture.views[view].frame] = values
         Metrics.of(scores).save(folder / METRICS_FILE)
+        found = Pose.concatenate([poses[:0], *(pose for _, pose in scored)])
+        replace(filmed.select([view for view, _ in scored]), poses=found).save(folder / POSES_FILE)
 
 
 def _protocol_poses(

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from splatar.errors import SplatarError
 
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # the mean and deviation that most networks take out
+
 
 def hub_file(repository: str, name: str, remedy: str) -> Path:
     """The cached file, downloaded if need be. `remedy` ends the sentence that says why it could not be."""

@@ -11,6 +11,7 @@ from splatar.devices import choose_device
 from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.capture import CAPTURE_FILE, Capture
+from splatar.formats.hub import IMAGENET
 from splatar.formats.images import read_image, write_image
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
@@ -22,7 +23,6 @@ from splatar.settings.estimators import MaskSettings
 
 SAM_FILE = "model.txt"
 _SIDE = 1024  # of the image that every SAM takes
-_MEAN, _DEVIATION = (255 * np.float32(values) for values in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
 _MARGIN = 0.06  # of the person's size, round the crop
 _JOINTS = ("ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle", "hand_9")
 _PROMPTS = [LANDMARK[name] for name in ("nose", *(f"{side}_{joint}" for side in SIDES for joint in _JOINTS))]
@@ -53,7 +53,11 @@ class Segmenter:
         square = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
         pixels, clicks, corners = (
             torch.tensor(values, dtype=torch.float32, device=self.device)
-            for values in ((square - _MEAN) / _DEVIATION, points * _SIDE / size - 0.5, box * _SIDE / size - 0.5)
+            for values in (
+                (square / 255 - IMAGENET[0]) / IMAGENET[1],
+                points * _SIDE / size - 0.5,
+                box * _SIDE / size - 0.5,
+            )
         )
         prompts = {
             "image_embeddings": self.model.get_image_embeddings(pixels.permute(2, 0, 1)[None]),

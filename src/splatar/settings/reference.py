@@ -9,7 +9,7 @@ from splatar.settings.load import DEFAULT_PRESET, presets, resolve
 from splatar.settings.root import Settings, section_types, setting_names
 
 _MARKER = "<!-- `make reference` writes the rest of this page. -->\n"
-_KINDS = {"integer": "whole number", "boolean": "true or false"}
+_KINDS = {"integer": "whole number", "boolean": "true or false", "string": "text", "object": "mapping"}
 
 
 def schema() -> dict[str, Any]:
@@ -19,11 +19,16 @@ def schema() -> dict[str, Any]:
 
 
 def _allowed(field: dict[str, Any]) -> str:
-    field = field.get("anyOf", [field])[0]
+    if "anyOf" in field:
+        return " or ".join(_allowed(option) for option in field["anyOf"] if option.get("type") != "null")
     if "enum" in field:
         return ", ".join(f"`{choice}`" for choice in field["enum"])
     if field["type"] == "array":
+        if "items" not in field:
+            return "pair"
         return "list of pairs" if field["items"].get("type") == "array" else "list"
+    if field.get("format") == "path":
+        return "path"
     text = "even number" if field.get("multipleOf") == 2 else _KINDS.get(field["type"], field["type"])
     if "minimum" in field:
         text += f", {field['minimum']} " + (f"to {field['maximum']}" if "maximum" in field else "or more")

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from splatar.settings.body import BodySettings, RegressorSettings
+from splatar.settings.caricature import CaricatureEvalSettings, CaricatureSettings
 from splatar.settings.estimators import LandmarkSettings, MaskSettings
 from splatar.settings.outputs import AnimationSettings, OutputSettings
 from splatar.settings.paper import FieldSettings, LossSettings
@@ -43,6 +44,8 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     eval: EvalSettings = EvalSettings()
     turntable: TurntableSettings = TurntableSettings()
+    caricature: CaricatureSettings = CaricatureSettings()
+    caricature_eval: CaricatureEvalSettings = CaricatureEvalSettings()
     animation: AnimationSettings = AnimationSettings()
     outputs: OutputSettings = OutputSettings()
 

@@ -11,6 +11,11 @@ CAMERAS = {"cameras": "The file that `cameras` wrote."}
 FIT = {"fit": "The folder that `fit` wrote."}
 AVATAR = {"avatar": "The avatar that `train` wrote."}
 _REGRESSORS = {"deca": "Guess each frame's face with DECA.", "hand4whole": "Guess each frame's pose with Hand4Whole."}
+MOTION = {"motion": "The motion that `train` wrote."}
+TRAINED_CAMERAS = {"cameras": "The cameras that `train` wrote."}
+HISTORY = {"history": "The curves that `train` wrote."}
+EVALUATION = {"evaluation": "The folder that `evaluate` wrote."}
+CARICATURE = {"caricature": "The folder that `caricature` wrote."}
 
 
 @dataclass(frozen=True)
@@ -155,9 +160,7 @@ STAGES = {
             "Render and score the held-out frames.",
             "splatar.evaluate.stage",
             "evaluate_avatar",
-            inputs=PERCEPTION
-            | AVATAR
-            | {"motion": "The motion that `train` wrote.", "cameras": "The cameras that `train` wrote."},
+            inputs=PERCEPTION | AVATAR | MOTION | TRAINED_CAMERAS,
             outputs={"out": "A folder for the renders and metrics.json."},
             marker="metrics.json",
             sections=("eval", "loss", "device"),
@@ -181,14 +184,41 @@ STAGES = {
             marker="table.csv",
         ),
         Stage(
+            "caricature",
+            "Exaggerate the head, and retrain its splats.",
+            "splatar.caricature.stage",
+            "make_caricature",
+            inputs=PERCEPTION | FIT | AVATAR | MOTION | TRAINED_CAMERAS | HISTORY,
+            outputs={"out": "A folder for the caricature's avatar."},
+            marker="summary.json",
+            sections=("caricature", "device"),
+            extras=("body",),
+        ),
+        Stage(
+            "caricature_eval",
+            "Score the caricature on the held-out frames.",
+            "splatar.evaluate.caricature.scoring",
+            "score_caricature",
+            inputs=PERCEPTION | AVATAR | TRAINED_CAMERAS | EVALUATION | CARICATURE,
+            outputs={"out": "The JSON file to write."},
+            sections=("caricature_eval", "device"),
+        ),
+        Stage(
+            "caricature_compare",
+            "Compare the caricature's ablations.",
+            "splatar.evaluate.caricature.ablations",
+            "compare_caricatures",
+            inputs={"variants": "The folder with a folder for each ablation."},
+            outputs={"out": "A folder for the table and the sheet."},
+            marker="table.csv",
+        ),
+        Stage(
             "report",
             "Write the report.",
             "splatar.evaluate.report",
             "write_report",
-            inputs=PERCEPTION
-            | FIT
-            | AVATAR
-            | {"history": "The curves that `train` wrote.", "evaluation": "The folder that `evaluate` wrote."},
+            inputs=PERCEPTION | FIT | AVATAR | HISTORY | EVALUATION,
+            optional_inputs=CARICATURE,
             outputs={"out": "The HTML file to write."},
             extras=("name", "body", "benchmarks"),
         ),

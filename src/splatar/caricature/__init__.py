@@ -1,0 +1,1 @@
+"""CaricatureGS: a head exaggerated by its curvature, and splats that suit it at every strength."""
