@@ -5,3 +5,6 @@ avatar: {max_splats: 40000}
 train: {steps: 60}
 eval: {steps: 3}
 turntable: {size: 128, frame_count: 6}
+scene:
+  steps: 40
+  max_splats: 5000

@@ -38,7 +38,10 @@ def test_gamma_zero_changes_nothing_and_fixed_vertices_stay():
 
 
 def test_a_bump_grows():
-    assert (BUMPY + exaggerated(BUMPY))[:, 2].max() - np.median(exaggerated(BUMPY)[:, 2]) > 1.05 * BUMPY[:, 2].max()
+    def height(vertices):
+        return vertices[:, 2].max() - vertices[np.abs(DIRECTIONS[:, 2] - 0.8) < 0.05, 2].mean()
+
+    assert height(BUMPY + exaggerated(BUMPY)) > 1.1 * height(BUMPY)
 
 
 def test_an_even_weight_with_one_vertex_pinned_is_a_scaling():

@@ -3,10 +3,12 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from splatar.avatar.model import Avatar
+from splatar.avatar.player import straight_rgba
 from splatar.caricature.shapes import exaggerate
 from splatar.caricature.stage import make_caricature
 from splatar.caricature.summary import CaricatureScores, CaricatureSummary
@@ -14,7 +16,6 @@ from splatar.caricature.training import Lesson, hair, train_caricature
 from splatar.caricature.warp import Warper
 from splatar.errors import SplatarError
 from splatar.evaluate.caricature.scoring import score_caricature
-from splatar.evaluate.stage import straight_rgba
 from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.formats.shapes import CARICATURE
@@ -68,10 +69,11 @@ def test_a_warped_frame_is_the_picture_of_the_exaggerated_surface(warper):
 def test_warped_steps_teach_the_face_and_leave_body_and_frozen_hair(warper, freeze_hair):
     avatar = warper.avatar
     pose, camera = portrait(avatar)
-    rgba = straight_rgba(*avatar.render(pose, camera))
-    rgba[::8, :, :3] //= 2  # stripes that the avatar lacks
+    rgba = straight_rgba(*avatar.render(pose, camera)).numpy()
+    bands = 1 + 0.2 * np.sin(np.arange(len(rgba)) / 3)  # that the avatar lacks
+    rgba[..., :3] = (rgba[..., :3] * bands[:, None, None]).clip(0, 255)
     lesson = Lesson.of(warper, Target.of(rgba[..., :3], rgba[..., 3].copy(), camera), pose)
-    settings = CaricatureSettings(steps=8, warped_share=1, freeze_hair=freeze_hair)
+    settings = CaricatureSettings(steps=16, warped_share=1, freeze_hair=freeze_hair)
     trained = train_caricature(warper, [lesson], settings, CPU)
 
     def error(model):

@@ -8,10 +8,10 @@ import torch
 from torchmetrics.functional.image import peak_signal_noise_ratio, structural_similarity_index_measure
 
 from splatar.avatar.model import Avatar
+from splatar.avatar.player import straight_rgba
 from splatar.evaluate.descent import descend
 from splatar.evaluate.geometry import depth_normals, geometry_scores
 from splatar.evaluate.paper_scores import Judge, face_crop, scored_picture, whitened
-from splatar.evaluate.stage import straight_rgba
 from splatar.geometry.cameras import intrinsics
 from splatar.render.triangles import rasterize_triangles
 from splatar.train.targets import Target
@@ -91,7 +91,7 @@ def test_an_avatar_has_the_geometry_of_its_own_mesh_and_a_shift_shows(avatar):
 def test_descent_finds_the_pose_of_the_picture(avatar):
     true = avatar.pose()
     camera = avatar.camera(true, 128, 128)
-    rgba = straight_rgba(*avatar.render(true, camera))
+    rgba = straight_rgba(*avatar.render(true, camera)).numpy()
     start = replace(true, translation=true.translation + torch.tensor([0.02, 0, 0]))
     found = descend(avatar, Target.of(rgba[..., :3], rgba[..., 3].copy(), camera), start, 40, None, 0)
 

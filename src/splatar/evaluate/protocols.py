@@ -14,6 +14,7 @@ from splatar.fit.following import near_gaps
 from splatar.fit.freedom import Freedom
 from splatar.fit.registration import calibrated, shown_freedom
 from splatar.formats.motion import Pose
+from splatar.formats.tensors import to_device
 from splatar.train.alignment import align
 from splatar.train.targets import Target
 
@@ -35,8 +36,8 @@ class HeldOut:
     @staticmethod
     def of(avatar: Avatar, footage: Footage, evidence: Evidence, poses: Pose) -> "HeldOut":
         known = torch.tensor([not view.held_out for view in footage.capture.views])
-        seen = evidence.select(known)
-        figure, freedom = calibrated(avatar.body, seen, poses[known]), shown_freedom(avatar.body, seen, face=True)
+        seen, body = evidence.select(known), to_device(avatar.body, "cpu")
+        figure, freedom = calibrated(body, seen, poses[known]), shown_freedom(body, seen, face=True)
         return HeldOut(avatar, footage, evidence, known, poses, figure, freedom)
 
     def strict(self, steps: int) -> Pose:

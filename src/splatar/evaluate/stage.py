@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
 from splatar.avatar.model import Avatar
+from splatar.avatar.player import straight_rgba
 from splatar.capture.footage import Footage
 from splatar.capture.splits import spread
 from splatar.devices import choose_device, memory_advice
@@ -50,7 +50,7 @@ class _Examination:
         photo, mask = self.footage.image(view), self.footage.scoring_mask(view)
         for name, pose in poses.items():
             image, alpha = alone = self.avatar.render(pose, camera)
-            write_image(self.folder / name / source.png_name, straight_rgba(image, alpha))
+            write_image(self.folder / name / source.png_name, straight_rgba(image, alpha).numpy(force=True))
             if not (mask > 127).any():
                 continue
             yield name, score(image.numpy(force=True), alpha.numpy(force=True), photo, mask).model_dump()
@@ -88,8 +88,8 @@ def evaluate_avatar(
     """A `scene.ply` beside the avatar is its background."""
     footage, where = Footage.load(frames, landmarks, masks), choose_device(device)
     scene = Scene.load(file) if (file := avatar.with_name(SCENE_FILE)).exists() else None
-    loaded = Avatar.load(avatar), scene, CameraPath.of(Cameras.load(cameras)), Motion.load(motion)
-    model, scene, path, filmed = to_device(loaded, where)
+    model, scene = to_device((Avatar.load(avatar), scene), where)
+    path, filmed = CameraPath.of(Cameras.load(cameras)), Motion.load(motion)
     poses, scored = filmed.poses, []
     scores: dict[str, dict[int, Values]] = defaultdict(dict)
     with atomic_folder(out) as folder:
@@ -98,7 +98,7 @@ def evaluate_avatar(
         examination = _Examination(model, scene, footage, Judge.of(eval, where), folder)
         for view, view_poses in _protocol_poses(model, footage, path, poses, eval, loss):
             scored.append((view, view_poses.get("fitted", view_poses["strict"])[None]))
-            for name, values in examination.scores(view, path[view], view_poses):
+            for name, values in examination.scores(view, *to_device((path[view], view_poses), where)):
                 if values:
                     scores[name][footage.capture.views[view].frame] = values
         Metrics.of(scores).save(folder / METRICS_FILE)
@@ -116,29 +116,24 @@ def _protocol_poses(
 ) -> Iterator[tuple[int, dict[str, Pose]]]:
     if not (views := _scored_views(footage, eval)):
         return
+    device = avatar.rows.device
     progress = tqdm(views, desc="Evaluating", unit="frame")
     mask_steps = 0 if supplied(footage.frames, POSES) else eval.mask_steps
     if mask_steps or eval.fitting == "alignment":
-        evidence = Evidence.gather(footage, path, list(range(len(poses))), outlines=False)
+        evidence = Evidence.gather(footage, path, list(range(len(poses))), outlines=False, device=device)
         held_out = HeldOut.of(avatar, footage, evidence, poses)
         poses = held_out.strict(mask_steps) if mask_steps else poses
     lpips = None
     if eval.fitting == "descent" and loss.lpips:
-        lpips = Lpips("vgg", loss.lpips_weights).to(path.K.device)
+        lpips = Lpips("vgg", loss.lpips_weights).to(device)
     for view in progress:
         found = {"strict": poses[view]}
         if eval.fitting == "alignment":
             found["fitted"] = held_out.fitted(view, poses[view], eval.steps)
         elif eval.fitting == "descent":
-            target = to_device(Target.cut_out(footage, view, path[view]), path.K.device)
-            found["fitted"] = descend(avatar, target, poses[view], eval.steps, lpips, loss.lpips)
+            target, start = to_device((Target.cut_out(footage, view, path[view]), poses[view]), device)
+            found["fitted"] = to_device(descend(avatar, target, start, eval.steps, lpips, loss.lpips), "cpu")
         yield view, found
-
-
-def straight_rgba(image: Tensor, alpha: Tensor) -> np.ndarray:
-    """(H, W, 4) uint8 with straight alpha, from a render over black."""
-    rgba = torch.cat([image / alpha[..., None].clamp(min=1e-4), alpha[..., None]], -1)
-    return (255 * rgba.clamp(0, 1)).round().byte().numpy(force=True)
 
 
 def _scored_views(footage: Footage, eval: EvalSettings) -> list[int]:

@@ -26,6 +26,7 @@ _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
 )
+_LESS_MEMORY = {"train": " To need less, lower avatar.max_splats, train.max_frames or frames.max_side."}
 
 
 def available_cores() -> int:
@@ -121,7 +122,8 @@ def as_job(stage: Stage, log_path: Path) -> Iterator[None]:
     log, note = log_to(log_path), log_path.with_suffix(FAILURE_SUFFIX)
     print(f"In {Path.cwd()}: splatar {shlex.join(sys.argv[1:])}", file=log)
     print(f"[{log_path.parent.parent.name}] {stage.name}: {stage.summary}", file=sys.stderr)
-    note.write_bytes(os.fsencode(f"The {stage.name} stage was killed, perhaps for lack of memory; see {log_path}."))
+    killed = f"The {stage.name} stage was killed, perhaps for lack of memory; see {log_path}."
+    note.write_bytes(os.fsencode(killed + _LESS_MEMORY.get(stage.name, "")))
     try:
         yield
     except KeyboardInterrupt:
