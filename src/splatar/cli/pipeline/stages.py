@@ -195,6 +195,16 @@ STAGES = {
             extras=("body",),
         ),
         Stage(
+            "report",
+            "Write the report.",
+            "splatar.evaluate.report",
+            "write_report",
+            inputs=PERCEPTION | FIT | AVATAR | HISTORY | EVALUATION,
+            optional_inputs=CARICATURE,
+            outputs={"out": "The HTML file to write."},
+            extras=("name", "body", "benchmarks"),
+        ),
+        Stage(
             "caricature_eval",
             "Score the caricature on the held-out frames.",
             "splatar.evaluate.caricature.scoring",
@@ -211,16 +221,6 @@ STAGES = {
             inputs={"variants": "The folder with a folder for each ablation."},
             outputs={"out": "A folder for the table and the sheet."},
             marker="table.csv",
-        ),
-        Stage(
-            "report",
-            "Write the report.",
-            "splatar.evaluate.report",
-            "write_report",
-            inputs=PERCEPTION | FIT | AVATAR | HISTORY | EVALUATION,
-            optional_inputs=CARICATURE,
-            outputs={"out": "The HTML file to write."},
-            extras=("name", "body", "benchmarks"),
         ),
     )
 }
