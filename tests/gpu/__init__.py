@@ -16,6 +16,7 @@ import pytest
 import torch
 
 from splatar.devices import choose_device, gpu_obstacle
+from splatar.render.gpu import room
 
 
 class RealGpu:
@@ -40,9 +41,14 @@ class RealGpu:
         return result, graph.replay
 
 
+def _fresh_rooms():
+    room.room_for.cache_clear()
+    return patch.dict(room._captured, clear=True)
+
+
 @contextmanager
 def pretended_gpu(run_kernels=True):
-    from splatar.render.gpu import check, checked_kernels, room
+    from splatar.render.gpu import check, checked_kernels
 
     from .graphs import pretended_graphs
     from .kernels import interpreted_kernels
@@ -50,10 +56,8 @@ def pretended_gpu(run_kernels=True):
 
     gpu = PretendedGpu()
     unchecked = patch.object(check, "check_gpu", lambda device: None)  # it has a test of its own
-    for cache in checked_kernels, room.room_for:
-        cache.cache_clear()
-    no_rooms = patch.dict(room._captured, clear=True)
-    with gpu.active(), interpreted_kernels(gpu, run_kernels), pretended_graphs(gpu), unchecked, no_rooms:
+    checked_kernels.cache_clear()
+    with gpu.active(), interpreted_kernels(gpu, run_kernels), pretended_graphs(gpu), unchecked, _fresh_rooms():
         yield gpu
 
 
@@ -68,4 +72,5 @@ def gpu():
         with pretended_gpu() as pretended:
             yield pretended
     else:
-        yield RealGpu()
+        with _fresh_rooms():
+            yield RealGpu()

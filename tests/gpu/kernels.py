@@ -45,6 +45,16 @@ def interpreted_kernels(gpu, run_kernels):
         yield
 
 
+def _yielding(operator):
+    """A constant times a tensor is a tensor for the compiler, but the interpreter would make it a constant."""
+    return lambda constant, other: NotImplemented if isinstance(other, tl.tensor) else operator(constant, other)
+
+
+_CONSTANT_OPERATORS = {
+    name: _yielding(getattr(tl.constexpr, name)) for name in ("__add__", "__sub__", "__mul__", "__truediv__")
+}
+
+
 @functools.cache
 def _rewritten(function):
     return interpreter.InterpretedFunction(function).rewrite()
@@ -59,6 +69,7 @@ def _interpret(kernel, grid, args, kwargs):
         stack.enter_context(patch.object(JITFunction, "__call__", lambda self, *a, **k: _rewritten(self.fn)(*a, **k)))
         stack.enter_context(_bounds_checked([leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]))
         stack.enter_context(patch.object(interpreter.interpreter_builder, "options", _FAST))
+        stack.enter_context(patch.multiple(tl.constexpr, **_CONSTANT_OPERATORS))
         stack.callback(interpreter._patch_lang(_interpret).restore)
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
         interpreter.InterpretedFunction(kernel.fn).run(*args, grid=grid, warmup=False, **kwargs)

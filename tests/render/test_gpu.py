@@ -6,6 +6,8 @@ import torch
 from splatar.errors import SplatarError
 from splatar.formats.tensors import to_device
 from splatar.render import rasterize
+from splatar.render.cpu import function as cpu
+from splatar.render.cpu import triangles as cpu_triangles
 from splatar.render.gpu import function, room, triangles
 from splatar.render.gpu.check import check_gpu
 from splatar.render.triangles import rasterize_triangles
@@ -17,9 +19,15 @@ from .scenes import KINDS, Backend, assert_alike, scene
 CPU = Backend("cpu")
 
 
+def check_with(monkeypatch, draw):
+    monkeypatch.setattr(function, "draw", draw)
+    monkeypatch.setattr(triangles, "draw", cpu_triangles.draw)
+    check_gpu(torch.device("cpu"))
+
+
 @pytest.mark.parametrize(("capacity", "count"), [(1, 40), (30, 40), (30, 400)])
-def test_splats_that_find_no_room_in_the_lists_are_still_drawn(gpu, monkeypatch, capacity, count):
-    monkeypatch.setattr(room, "MAX_ENTRIES", capacity)
+def test_splats_that_find_no_room_in_the_lists_are_still_drawn(gpu, capacity, count):
+    room.room_for(gpu.device, count, 24, 9).limit = capacity
     inputs = scene("general", count, size=(24, 9))
     inputs["means"][40:, 0] += 1  # many that touch only the last tiles
     inputs["scales"][40:] /= 10
@@ -83,7 +91,20 @@ def test_splats_that_no_pixel_shows_get_gradients_of_exactly_zero(gpu):
 def test_the_check_at_first_use_passes(gpu):
     with torch.inference_mode():
         check_gpu(gpu.device)
-    assert room.room_for(gpu.device, 48, 21, 13).needed.item() > 48
+    used = room.room_for(gpu.device, 48, 21, 13)
+    assert used.needed.item() > 1.5 * used.limit
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_cannot_fail_the_check_at_first_use(monkeypatch, seed):
+    """No splat of its scene lies near a threshold: errors of twenty times float32's pass."""
+    generator = torch.Generator().manual_seed(seed)
+
+    def draw(*arguments):
+        rough = [x * (1 + 1.2e-6 * torch.randn(x.shape, generator=generator)) for x in arguments[:5]]
+        return cpu.draw(*rough, *arguments[5:])
+
+    check_with(monkeypatch, draw)
 
 
 @pytest.mark.parametrize(
@@ -96,17 +117,12 @@ def test_the_check_at_first_use_passes(gpu):
     ],
 )
 def test_the_check_at_first_use_stops_a_gpu_that_draws_wrongly(monkeypatch, spoil, message):
-    from splatar.render.cpu import function as cpu
-    from splatar.render.cpu import triangles as cpu_triangles
-
     def draw(*arguments):
         image, alpha = cpu.draw(*arguments)
         return spoil(image), alpha
 
-    monkeypatch.setattr(function, "draw", draw)
-    monkeypatch.setattr(triangles, "draw", cpu_triangles.draw)
     with pytest.raises(SplatarError, match=f"{message}.*set device to cpu"):
-        check_gpu(torch.device("cpu"))
+        check_with(monkeypatch, draw)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

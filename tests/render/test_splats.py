@@ -50,6 +50,11 @@ def test_any_image_size(backend, size):
     backend.assert_matches_reference(backend.scene("axes", count=60, size=size, scale=0.2))
 
 
+def test_large_slanted_splats_lose_no_pixel_at_their_outlines(backend):
+    inputs = backend.scene("axes", count=24, size=(100, 70), scale=0.4)
+    backend.assert_matches_reference(inputs | {"opacities": inputs["opacities"] / 3})
+
+
 def test_a_crowd_that_saturates_its_pixels(backend):
     result = backend.assert_matches_reference(backend.scene("isotropic", count=4500, size=(34, 9), scale=0.08))
     assert result["alpha"].min() > 0.99
@@ -125,6 +130,13 @@ def test_results_outlive_later_calls(backend):
     weights = torch.randn(image.shape, generator=torch.Generator().manual_seed(1))
     (gradient,) = torch.autograd.grad(image, colors, weights.to(image))
     assert_same(backend, {"colors": gradient}, {"colors": expected["colors"]})
+
+
+def test_the_order_of_tiles_for_many_threads_changes_no_bit(monkeypatch):
+    inputs = scene("axes", count=2000, size=(200, 150), scale=0.01)
+    expected = CPU.run(inputs)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    torch.testing.assert_close(CPU.run(inputs), expected, atol=0, rtol=0)
 
 
 @pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="needs two threads")

@@ -8,19 +8,21 @@ import numpy as np
 from numba import prange
 
 from splatar.render.conventions import MAX_ALPHA, MIN_TRANSMITTANCE
-from splatar.render.cpu import binning
+from splatar.render.cpu import binning, outline
 from splatar.render.cpu.algebra import formulas
 from splatar.render.cpu.binning import sort_tile
 from splatar.render.cpu.lanes import LANES, Lanes, any_lane, full, negative_abs, where
 from splatar.render.cpu.layout import BLOCK, CHANNELS, FOOTPRINT, MOMENTS, SPAN, TILE, Entries, View
-from splatar.render.cpu.machine import claim, inline, lowest_bit, prefetch, stack_array
-from splatar.render.cpu.memory import load, store, store_sums
+from splatar.render.cpu.machine import bit_count, claim, inline, lowest_bit, prefetch, stack_array
+from splatar.render.cpu.memory import load, store, store_part, store_sums
+from splatar.render.cpu.outline import touched_blocks
 from splatar.render.cpu.project import INCLUDES
 from splatar.render.threads import kernel
 
-_INCLUDES = [*INCLUDES, binning]
+_INCLUDES = [*INCLUDES, binning, outline]
 _AHEAD = 8  # entries between asking for a footprint and using it
-_REFRESH = 64  # entries between looks for blocks that have ended
+_REFRESH = 256  # blocks drawn between looks for blocks that have ended
+_LARGE = 28  # blocks in a box, from which finding its empty corners pays
 
 # A block's planes lie together: the colour (or its gradient), the transmittance and, going
 # backward, the part of the loss that is owed to the splats still to come.
@@ -127,12 +129,19 @@ def _blend_tile(
     sort_tile(entries, first, end, scratch)
     state = stack_array(_STATE, np.float32)
     _reset(state)
-    still_open = -1
+    still_open, work = -1, 0
     for position in range(first, end):
-        if (position - first) % _REFRESH == _REFRESH - 1 and still_open:
-            still_open = _open_blocks(state)
+        if work >= _REFRESH:
+            still_open, work = _open_blocks(state), 0
+        if not still_open:
+            for hidden in range(np.uint64(position), np.uint64(end)):
+                entries.blocks[entries.order[hidden]] = 0
+            break
         entry, footprint, (red, green, blue) = _fetch(footprints, entries, position, end, left, top)
         blocks, changed = entries.blocks[entry] & still_open, 0
+        work += bit_count(blocks)
+        if bit_count(blocks) >= _LARGE:
+            blocks &= touched_blocks(footprint)
         while blocks:
             block = lowest_bit(blocks)
             blocks &= blocks - 1
@@ -183,9 +192,12 @@ def _blend_tile_backward(
             state[at + np.uint64(_OWED)] = owed
     for position in range(first, end):
         entry, footprint, (red, green, blue) = _fetch(footprints, entries, position, end, left, top)
+        blocks = entries.blocks[entry]
+        if not blocks:
+            store_part(moments, entry * MOMENTS, full(0), 0, MOMENTS)
+            continue
         prefetch(moments, entry * MOMENTS)
         g = gu = gv = guu = guv = gvv = d_red = d_green = d_blue = full(0)
-        blocks = entries.blocks[entry]
         while blocks:
             block = lowest_bit(blocks)
             blocks &= blocks - 1
@@ -217,11 +229,11 @@ def blend(
     alpha: np.ndarray,
 ) -> None:
     """Sort the entries and fill `image` and `alpha`. `scratch` is like `entries.order`."""
-    for _ in prange(entries.starts.shape[1]):
-        tile = claim(queue)
-        while tile < entries.starts.shape[1]:
-            _blend_tile(tile, footprints, entries, view, scratch, image, alpha)
-            tile = claim(queue)
+    for _ in prange(len(entries.tiles)):
+        turn = claim(queue)
+        while turn < len(entries.tiles):
+            _blend_tile(entries.tiles[turn], footprints, entries, view, scratch, image, alpha)
+            turn = claim(queue)
 
 
 @kernel(parallel=True, fastmath=False, includes=_INCLUDES)
@@ -237,8 +249,9 @@ def blend_backward(
     moments: np.ndarray,
 ) -> None:
     """Fill `moments` (E, MOMENTS), going front to back over the blocks that `blend` changed."""
-    for _ in prange(entries.starts.shape[1]):
-        tile = claim(queue)
-        while tile < entries.starts.shape[1]:
+    for _ in prange(len(entries.tiles)):
+        turn = claim(queue)
+        while turn < len(entries.tiles):
+            tile = entries.tiles[turn]
             _blend_tile_backward(tile, footprints, entries, view, image, alpha, d_image, d_alpha, moments)
-            tile = claim(queue)
+            turn = claim(queue)

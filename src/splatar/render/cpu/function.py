@@ -45,6 +45,13 @@ def _queue() -> np.ndarray:
     return np.zeros(1, np.int64)
 
 
+def _tile_order(sizes: np.ndarray) -> np.ndarray:
+    """Many threads finish together only if the fullest tiles go first. A few gain more by keeping to the rows."""
+    if torch.get_num_threads() <= 4:
+        return np.arange(len(sizes))
+    return np.argsort(-np.frexp(sizes)[1].astype(np.int8), kind="stable")
+
+
 def _bin(splats: Splats, projection: np.ndarray, view: View) -> tuple[Slots, Entries]:
     count = len(splats.means)
     chunks, tiles = -(-count // CHUNK), view.columns * -(-view.height // TILE)
@@ -64,7 +71,7 @@ def _bin(splats: Splats, projection: np.ndarray, view: View) -> tuple[Slots, Ent
             f"pixels in all, and the limit is {MAX_ENTRIES:,}."
         )
     slot, keys, order = (empty((total,), np.uint32) for _ in range(3))
-    entries = Entries(starts, slot, keys, empty((total,), np.int64), order)
+    entries = Entries(starts, slot, keys, empty((total,), np.int64), order, _tile_order(starts[-1] - starts[0]))
     fill_entries(_queue(), view, slots, entries, counts)
     return slots, entries
 

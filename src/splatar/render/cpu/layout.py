@@ -52,3 +52,4 @@ class Entries(NamedTuple):
     keys: np.ndarray  # (E,) uint32: the depth's bits, which sort as the depth does
     blocks: np.ndarray  # (E,) int64: the blocks in its box; after blending, those that it changed
     order: np.ndarray  # (E,) uint32: each tile's entries, front to back
+    tiles: np.ndarray  # (tiles,) int64: in the order in which threads take them

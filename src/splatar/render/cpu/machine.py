@@ -77,6 +77,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, x: builder.ctpop(x[0])
+
+
+@intrinsic
 def bit_length(_: Any, number: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.sub(ir.IntType(64)(64), builder.ctlz(values[0], cgutils.false_bit))

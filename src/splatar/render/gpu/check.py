@@ -9,6 +9,7 @@ from torch import Tensor
 from splatar.errors import SplatarError
 from splatar.render import reference
 from splatar.render.gpu import function, triangles
+from splatar.render.gpu.room import room_for
 
 _SIZE = 21, 13  # pixels; not whole tiles
 _TOLERANCE = 1e-3  # of each result's largest value; float32 gives about 1e-5
@@ -17,7 +18,7 @@ _TOLERANCE = 1e-3  # of each result's largest value; float32 gives about 1e-5
 def check_gpu(device: torch.device) -> None:
     """Raise a SplatarError unless splats, their gradients and triangles are right."""
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), torch.device("cpu"):
             errors = _splat_errors(device) | _triangle_errors(device)
     except torch.OutOfMemoryError:
         raise
@@ -40,6 +41,7 @@ def _error(actual: Tensor, expected: Tensor) -> float:
 
 def _splat_errors(device: torch.device) -> dict[str, float]:
     count = 48
+    room_for(device, count, *_SIZE).limit = 64  # so that some splats are listed and some are searched for
     scene = {
         "means": _noise(count, 3, seed=1),
         "shapes": _noise(count, 7, seed=2) * torch.tensor([1, 1, 1, 1, 0.6, 0.6, 0.6]),

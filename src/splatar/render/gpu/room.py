@@ -9,7 +9,7 @@ import functools
 import torch
 from torch import Tensor
 
-MAX_ENTRIES = 1 << 26  # about 2 GB while they are sorted
+MAX_ENTRIES = 1 << 26  # about 2.5 GB while they are sorted
 _SPARE, _LEAST = 1.25, 1024
 
 
@@ -21,13 +21,14 @@ class Room:
         self.needed = torch.zeros(1, dtype=torch.int64, device=device)  # the most so far; the kernels raise it
         self._known = self.needed.to("cpu", non_blocking=True)  # pinned: the host's copy, a few calls behind
         self._measured = False
+        self.limit = MAX_ENTRIES
 
     def capacity(self, total: Tensor) -> int:
         """Only the first call waits to read `total`, the (1,) number of entries of the scene at hand."""
         if not self._measured:
             self._known.copy_(self.needed.copy_(total))
             self._measured = True
-        capacity = min(int(_SPARE * int(self._known)) + _LEAST, MAX_ENTRIES)
+        capacity = min(int(_SPARE * int(self._known)) + _LEAST, self.limit)
         if torch.cuda.is_current_stream_capturing():
             _captured[self] = min(capacity, _captured.get(self, capacity))
         else:
@@ -35,7 +36,7 @@ class Room:
         return capacity
 
     def outgrown(self, capacity: int) -> bool:
-        return capacity < min(int(self._known.copy_(self.needed)), MAX_ENTRIES)
+        return capacity < min(int(self._known.copy_(self.needed)), self.limit)
 
 
 _captured: dict[Room, int] = {}  # the least capacity in any graph. Graphs write to these rooms, so they are kept.

@@ -20,15 +20,16 @@ def draw(points: Tensor, faces: Tensor, width: int, height: int) -> tuple[Tensor
     """The face, weights and depth of each pixel, from float64 homogeneous `points` and int64 `faces`."""
     count, programs = len(faces), triton.cdiv(width * height, _BLOCK.value)
     planes, boxes = points.new_empty(count + 1, _PLANES.value), faces.new_empty(count + 1, 3, dtype=torch.int32)
-    areas, face = faces.new_empty(count + 1), faces.new_full((height, width), _EMPTY.value)
+    areas, nearest = faces.new_empty(count + 1), faces.new_full((height, width), _EMPTY.value)
+    face = torch.empty_like(nearest)
     weights, depth = (points.new_empty(height, width, *last, dtype=torch.float32) for last in ([3], []))
     exact = {"enable_fp_fusion": False, "num_warps": 8}
     with torch.cuda.device_of(points):
         _set_up[(triton.cdiv(count + 1, _BLOCK.value),)](
             points, faces, len(points), count, width, height, planes, boxes, areas, **exact
         )
-        _compete[(min(programs, _PROGRAMS),)](planes, boxes, areas.cumsum(0), count, width, face, **exact)
-        _resolve[(programs,)](planes, width, height, face, weights, depth, **exact)
+        _compete[(min(programs, _PROGRAMS),)](planes, boxes, areas.cumsum(0), count, width, nearest, **exact)
+        _resolve[(programs,)](planes, width, height, nearest, face, weights, depth, **exact)
     return face, weights, depth
 
 
@@ -90,8 +91,9 @@ def _compete(planes: Block, boxes: Block, ends: Block, count: Block, width: Bloc
 
 
 @triton.jit(do_not_specialize=["width", "height"])
-def _resolve(planes: Block, width: Block, height: Block, nearest: Block, weights: Block, depths: Block) -> None:
-    """Replace each pixel's winning bid by its face."""
+def _resolve(
+    planes: Block, width: Block, height: Block, nearest: Block, faces: Block, weights: Block, depths: Block
+) -> None:
     pixel = tl.program_id(0) * _BLOCK + tl.arange(0, _BLOCK)
     exists = pixel < width * height
     bid = tl.load(nearest + pixel, exists, _EMPTY)
@@ -100,4 +102,4 @@ def _resolve(planes: Block, width: Block, height: Block, nearest: Block, weights
     for corner in tl.static_range(3):
         tl.store(weights + 3 * pixel + corner, tl.where(face >= 0, corners[corner], 0), exists)
     tl.store(depths + pixel, (bid >> 32).to(tl.int32).to(tl.float32, bitcast=True), exists)
-    tl.store(nearest + pixel, face, exists)
+    tl.store(faces + pixel, face, exists)
