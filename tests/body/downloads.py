@@ -3,6 +3,10 @@
 import pickle
 import sys
 import types
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -11,11 +15,16 @@ import torch.nn.functional as F
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from splatar.body.files import model_files
+from splatar.body.model import BodyModel
+from splatar.body.smplx import bake_smplx
 from splatar.body.smplx.assets import HEAD_POINTS, LIPS, TIPS
+from splatar.cli.pipeline.cache import baked_body
 from splatar.formats.landmarks import FACE_68, LANDMARK, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_PARENTS, SIDES
 from splatar.geometry.meshes import vertex_normals
+from splatar.settings.body import BodySettings
 
 PELVIS = torch.tensor([0.003, -0.35, 0.012])
 FLAME_JOINTS = [JOINT[name] for name in ("neck", "head", "jaw", "left_eye", "right_eye")]
@@ -30,6 +39,25 @@ class Ch:
 
     def __init__(self, array):
         self.x, self._dirty_vars, self._itr = array, set(), None
+
+
+@dataclass(frozen=True)
+class StandIn:
+    scratch: TemporaryDirectory
+    folder: Path
+    flame_arrays: dict
+    baked: Path
+    body: BodyModel
+
+
+@cache
+def stand_in():
+    """The downloads and their bake, made once, outside the user's cache."""
+    scratch = TemporaryDirectory()
+    folder, baked = Path(scratch.name) / "modèles téléchargés", Path(scratch.name) / "smplx.safetensors"
+    flame = write_downloads(BodyModel.load(baked_body()), folder)
+    bake_smplx(model_files(BodySettings(model="smplx", folder=folder)), "male", baked_body(), baked)
+    return StandIn(scratch, folder, flame, baked, BodyModel.load(baked))
 
 
 def write_downloads(anny, folder):
