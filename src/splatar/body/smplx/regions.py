@@ -35,7 +35,7 @@ def find_regions(anny: BodyModel, body: BodyModel, assets: Assets, laid: Overlay
     upward = vertex_normals(body.template, body.faces)[:, 1] > 0.7
     return {
         "head": skull,
-        "neck": listed(head) & ~skull,
+        "neck": ~skull & (body.weights @ body.rig.lineage[:, JOINT["neck"]] > 0.5),  # FLAME reaches the shoulders
         **{name: carried(name) & skull for name in ("face", "scalp", "ears", "lips", "lids")},
         "expressive": listed(head[moved]) & skull & ~eyes,
         **{f"{side}_hand": listed(assets.hand_vertices[side]) for side in SIDES},
