@@ -13,8 +13,10 @@ rule turntable:
         ENVIRONMENT
     threads: 8
     resources:
-        mem_mb=2000,
-        runtime=15,
+        mem_mb=growing(2000),
+        runtime=growing(15),
+        gpu=gpu(),
     shell:
-        "splatar turntable --avatar={input.avatar:q} --out={output.out:q}"
+        "take_gpu {resources.gpu};"
+        " splatar turntable --avatar={input.avatar:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"

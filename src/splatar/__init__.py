@@ -6,13 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from splatar import render
     from splatar.avatar.model import Avatar
+    from splatar.cli.driving import animate, load_motion
     from splatar.errors import SplatarError
     from splatar.export.files import export_avatar
     from splatar.formats.motion import Motion, Pose
     from splatar.geometry.cameras import Camera
     from splatar.scene.model import Scene
 
-__all__ = ["Avatar", "Camera", "Motion", "Pose", "Scene", "SplatarError", "export_avatar", "render"]
+__all__ = [
+    "Avatar",
+    "Camera",
+    "Motion",
+    "Pose",
+    "Scene",
+    "SplatarError",
+    "animate",
+    "export_avatar",
+    "load_motion",
+    "render",
+]
 
 _HOMES = {
     "Avatar": "avatar.model",
@@ -21,7 +33,9 @@ _HOMES = {
     "Pose": "formats.motion",
     "Scene": "scene.model",
     "SplatarError": "errors",
+    "animate": "cli.driving",
     "export_avatar": "export.files",
+    "load_motion": "cli.driving",
 }
 
 

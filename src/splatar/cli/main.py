@@ -6,7 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
+<<<<<<< HEAD
 from splatar.cli.doctor import doctor
+=======
+from splatar.cli.animate import animate
+>>>>>>> 7a7ee4c (Add splatar animate, and animations and exports as workflow targets)
 from splatar.cli.export import export, view
 from splatar.cli.messages import plain_errors
 from splatar.cli.options import Config, Cores, Out, Overrides, Preset
@@ -103,6 +107,7 @@ def demo_video(cores: Annotated[int, Option()], skirt: bool = False, moving: boo
     cache_video(cores, skirt=skirt, moving=moving)
 
 
+app.command()(animate)
 app.command()(export)
 app.command()(view)
 app.command()(doctor)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
@@ -14,6 +15,9 @@ from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import CameraPath
 from splatar.motion.sources import Take, read_take
 from splatar.scene.model import SCENE_FILE, Scene
+
+_REACH = 0.3  # metres by which the body is usually nearer than its pelvis
+_DEPTH_STEP = 0.25  # metres
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,14 @@ class Setting:
     ) -> Iterator[np.ndarray]:
         """(H, W, 3) uint8 for each pose, on the avatar's device. Poses and cameras are in the upright world."""
         back = self.own.placement.inverse()
-        staged = self.scene, back.poses(poses), replace(cameras, viewmats=back.viewmats(cameras.viewmats))
-        scene, poses, cameras = to_device(staged, avatar.rows.device)
+        poses, cameras = back.poses(poses), replace(cameras, viewmats=back.viewmats(cameras.viewmats))
+        pelvis = cameras.to_camera(poses.translation[:, None])[:, 0, 2]
+        nearest = ((pelvis - _REACH) / _DEPTH_STEP).floor() * _DEPTH_STEP
+        views = torch.cat([cameras.viewmats.flatten(1), cameras.K.flatten(1), nearest[:, None]], 1)
+        scene, poses, cameras = to_device((self.scene, poses, cameras), avatar.rows.device)
         for index in range(len(poses)):
+            if index == 0 or not views[index].equal(views[index - 1]):  # A still camera's scene is seldom drawn.
+                layers = scene.layers(float(nearest[index]), cameras[index])
             weights = {name: float(values[index]) for name, values in shapes.items()}
-            image = scene.render_with(avatar, poses[index], cameras[index], weights)[0]
+            image = layers.around(*avatar.render(poses[index], cameras[index], weights))[0]
             yield image.mul(255).add_(0.5).clamp_(0, 255).byte().numpy(force=True)

@@ -32,7 +32,10 @@ class Bvh:
 
     def lineage(self, joint: int) -> list[int]:
         """From the root down to the joint."""
-        return [*self.lineage(self.parents[joint]), joint] if joint >= 0 else []
+        chain = [joint]
+        while self.parents[chain[-1]] >= 0:
+            chain.append(self.parents[chain[-1]])
+        return chain[::-1]
 
     def local(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """(t, J, 3, 3) rotations and (t, J, 3) offsets, relative to the parents, for some rows of `values`."""

@@ -27,7 +27,7 @@ _FINGER_BONES = {f"{finger}{number}": f"{finger}{number + 1}" for finger in FING
 _BONES = {f"{side}_{start}": f"{side}_{end}" for side in SIDES for start, end in (_LIMB_BONES | _FINGER_BONES).items()}
 _COLLAR_SHARE = 0.2  # of the upper arm's swing, which a shoulder girdle takes
 _LONGEST_LEAP = 5  # frames
-_CHUNK = 4096  # frames at a time
+_CHUNK = 1024  # frames at a time
 
 
 def load_bvh(body: BodyModel, path: Path) -> tuple[Motion, World]:
