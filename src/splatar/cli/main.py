@@ -6,11 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-<<<<<<< HEAD
-from splatar.cli.doctor import doctor
-=======
 from splatar.cli.animate import animate
->>>>>>> 7a7ee4c (Add splatar animate, and animations and exports as workflow targets)
+from splatar.cli.doctor import doctor
 from splatar.cli.export import export, view
 from splatar.cli.messages import plain_errors
 from splatar.cli.options import Config, Cores, Out, Overrides, Preset
