@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 
 from splatar import devices
 from splatar.cli.doctor import doctor
-from splatar.render.gpu import checked_kernels, function
+from splatar.render.gpu import check, checked_kernels, function
+from splatar.render.gpu.check import check_gpu
 
 
 def ask(*arguments):
@@ -30,12 +31,13 @@ def test_every_problem_is_listed(monkeypatch, tmp_path):
     assert "device is cuda, but" in text and "SMPLX_" in text and "https://" in text
 
 
-def test_a_gpu_is_tested(monkeypatch):
+def test_a_gpu_is_tested(gpu, monkeypatch):
     def fail(*arguments):
         raise RuntimeError("no kernel image")
 
     checked_kernels.cache_clear()
-    monkeypatch.setattr(devices, "choose_device", lambda setting: torch.device("meta"))
+    monkeypatch.setattr(devices, "choose_device", lambda setting: gpu.device)
+    monkeypatch.setattr(check, "check_gpu", check_gpu)  # which a pretended GPU leaves out
     monkeypatch.setattr(function, "draw", fail)
     status, text = ask()
     assert status == 1 and "back end triton" in text and "do not run here (no kernel image)" in text

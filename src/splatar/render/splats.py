@@ -107,7 +107,8 @@ def _render(
     draw = function.draw if backend == "cpu" else gpu.checked_kernels(means.device).splats
 
     def draw_three(opacities: Tensor, colors: Tensor) -> Pictures:
-        image, alpha = draw(*(x.float() for x in (means, shapes, opacities, colors, projection)), *view[1:])
+        splats = means.float(), shapes.float(), opacities.float(), colors.float()
+        image, alpha = draw(*splats, projection.float(), *view[1:])
         return image.to(means), alpha.to(means)
 
     return _in_passes(draw_three, opacities, colors)

@@ -10,7 +10,7 @@ from splatar.render.cpu.memory import load, store
 from splatar.render.formulas.ellipses import LOG_MIN_ALPHA
 
 # A lane for the left end of each row of blocks, and then one for its right end.
-_SIDE = np.repeat(np.float32([-1, 1]), SPAN)
+_SIDE = np.repeat(np.array([-1, 1], np.float32), SPAN)
 _TOP = np.tile(np.arange(SPAN, dtype=np.float32) * BLOCK + 0.5, 2)  # the row's first pixel centre
 
 
@@ -28,5 +28,5 @@ def touched_blocks(footprint: tuple[Lanes, ...]) -> int:
     store(ends, 0, formulas.clamp((x - 0.49 * side) * (1 / BLOCK) + where(side > 0, 1, 0), 0.0, SPAN))
     blocks = 0
     for row in range(SPAN):
-        blocks |= ((1 << np.int64(ends[SPAN + row])) - 1 & -1 << np.int64(ends[row])) << row * SPAN
+        blocks |= ((1 << int(ends[SPAN + row])) - 1 & -1 << int(ends[row])) << row * SPAN
     return blocks

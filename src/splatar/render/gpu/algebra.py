@@ -1,7 +1,7 @@
 """The shared formulas compiled for Triton, and the loads, stores and searches that kernels have in common."""
 
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import triton
 import triton.language as tl
@@ -9,7 +9,7 @@ import triton.language as tl
 from splatar.render.formulas import ellipses, faces, shapes, specialise, vectors
 from splatar.render.gpu.layout import FOOTPRINT
 
-Block = tl.tensor  # a value for each of a program's splats or pixels, or one for them all; also pointers
+Block: TypeAlias = tl.tensor  # a value or pointer for each of a program's splats or pixels, or one for them all
 
 
 # Triton's interpreter replaces the members of `tl`, so they have to be looked up when they are called.
