@@ -86,6 +86,8 @@ def test_a_dataset_turns_off_what_it_supplies_unless_the_user_asks_for_it(plan, 
     made = plan("input\nsets\n", stack="paper")
     assert estimators(made.settings("bike")) == ("sam", "dwpose", "hand4whole")
     assert estimators(made.settings("me")) == ("matte", "holistic", "none")
+    published = plan("input\nsets\n", preset="paper")
+    assert [published.settings(name).train.steps for name in ("bike", "00028")] == [8 * 500, 4 * 25]
     scan = made.settings("00028")
     assert (scan.eval.fitting, scan.scene.enabled, scan.body.gender) == ("none", False, "female")
     assert estimators(plan("input,frames.ignore\nsets,[keypoints]\n", stack="paper").settings("me"))[1] == "dwpose"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from splatar.capture.layouts import recognise, supplies
+from splatar.errors import SplatarError
 from splatar.settings.layers import Layer, as_layer
 from splatar.settings.root import Settings
 
@@ -21,12 +22,28 @@ _BY_PART: dict[str, dict[str, Any]] = {
     "poses": {"regressors.body": "none"},
     "first_faces": {"regressors.face": "none"},
 }
+_PAPERS_STEPS_A_FRAME = {"neuman": 500, "xhumans": 25}
+
+
+def _papers_schedule(source: Path, settings: Settings) -> dict[str, Any]:
+    """ExAvatar trains on all of a dataset's training frames, for a fixed number of steps each."""
+    from splatar.capture.datasets import open_dataset
+
+    dataset = open_dataset(source)
+    count = min(_EVERY_FRAME, sum(not shot.held_out for shot in dataset.split(settings.split)))
+    steps = count * _PAPERS_STEPS_A_FRAME[dataset.layout]
+    schedule = {"frames.max_count": count, "train.max_frames": count, "train.steps": steps}
+    # X-Humans is 800 by 1200, and training's memory is reckoned from this setting.
+    return schedule | ({"frames.max_side": 1200} if dataset.layout == "xhumans" else {"scene.steps": steps})
 
 
 def implied_settings(source: Path, settings: Settings) -> Layer:
     """`settings` are the subject's without them."""
     layout, parts = recognise(source), supplies(source, settings.frames.ignore)
     implied = dict(_BY_LAYOUT.get(layout, {}))
+    if settings.field.kind == "paper" and layout in _PAPERS_STEPS_A_FRAME:
+        with suppress(SplatarError):  # The frames stage says so, without stopping the other subjects.
+            implied |= _papers_schedule(source, settings)
     for part in parts:
         implied |= _BY_PART.get(part, {})
     if "poses" in parts and layout != "xhumans":
