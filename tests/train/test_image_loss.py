@@ -31,15 +31,26 @@ def random_target(height, width):
     return torch.from_numpy(np.random.default_rng(0).integers(0, 256, (height, width, 4), np.uint8))
 
 
-@pytest.mark.parametrize("height, width", [(1, 1), (3, 40), (40, 3), (16, 32), (37, 17)])
-def test_value_and_gradients(device, height, width):
-    torch.manual_seed(0)
-    target, rendered = random_target(height, width), (torch.rand(height, width, 3), torch.rand(height, width))
+def assert_as_plain(device, rendered, target):
     loss, *gradients = to_device(image_loss(*to_device((*rendered, target, BACKGROUND), device)), "cpu")
     inputs = [values.double().requires_grad_() for values in rendered]
     expected = plain_loss(*inputs, target)
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
     assert_close(gradients, torch.autograd.grad(expected, inputs), atol=2e-4, rtol=1e-3, check_dtype=False)
+
+
+@pytest.mark.parametrize("height, width", [(1, 1), (3, 40), (40, 3), (16, 32), (37, 17)])
+def test_value_and_gradients(device, height, width):
+    torch.manual_seed(0)
+    assert_as_plain(device, (torch.rand(height, width, 3), torch.rand(height, width)), random_target(height, width))
+
+
+@pytest.mark.parametrize("left", [0, 26, 37, 43, 89])
+def test_leaving_out_what_is_empty_changes_nothing(left):
+    torch.manual_seed(0)
+    render, target = torch.zeros(70, 100, 4), torch.zeros(70, 100, 4, dtype=torch.uint8)
+    render[15:22, left : left + 11], target[20:40, 48:64] = torch.rand(7, 11, 4), random_target(20, 16)
+    assert_as_plain("cpu", (render[..., :3], render[..., 3]), target)
 
 
 def test_a_perfect_render_has_no_loss_and_no_gradient():

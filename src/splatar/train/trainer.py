@@ -102,7 +102,7 @@ class Trainer(nn.Module):
         """Take one step, and return its () image loss for each pixel of the person."""
         done, length, seed = number - self.phase.steps.start, len(self.phase.steps), self.course.train.seed
         if done in self._alignments:
-            self._align()
+            self.align()
         if self._poses_are_new:
             self.learner.set_poses(self.poses)
             self._poses_are_new = False
@@ -143,7 +143,8 @@ class Trainer(nn.Module):
         self._loss.copy_(loss / turn.area)
 
     @torch.no_grad()
-    def _align(self) -> None:
+    def align(self) -> None:
+        """One Gauss-Newton step of every pose towards its picture."""
         avatar, poses = self.avatar(), to_device(self.poses, "cpu")
         evidence = replace(self.course.evidence, device=self.course.device)
         targets = dict(zip(evidence.views.tolist(), self.targets, strict=True))

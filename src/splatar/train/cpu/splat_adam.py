@@ -46,6 +46,7 @@ def _regularize(
 ) -> None:
     for row in prange(len(chosen)):
         splat, gradient = np.uint64(chosen[row]), load(gradients, WIDTH * np.int64(row))
+        prefetch(changes, WIDTH * chosen[min(np.int64(row) + 4 * _AHEAD, len(chosen) - 1)])  # neighbours lie nearby
         if _moves(gradient):
             first, last, vertex = starts[splat], starts[splat + np.uint64(1)], vertices[splat]
             around = full(0)
