@@ -14,7 +14,6 @@ from scipy import sparse
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from splatar.avatar.formulas import BACK_FACE as BACK_FACE
 from splatar.avatar.kernels import kernels_for
 from splatar.avatar.rows import WIDTH
 from splatar.geometry.cameras import Camera

@@ -34,6 +34,8 @@ class Replays:
             self._graphs.clear()
             self._recorder.forget()
         if key in self._warmed and key not in self._graphs and len(self._graphs) < _MOST_GRAPHS:
+            if not self._graphs:
+                torch.cuda.empty_cache()  # the allocator cannot give back its spare memory while it records
             self._graphs[key] = self._recorder.record(work)
         if key in self._graphs:
             return self._graphs[key]()

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from splatar.avatar.model import Avatar
 from splatar.body.model import BodyModel
 from splatar.formats.motion import Pose
-from splatar.geometry.cameras import CameraPath
 from splatar.train.sightings import Survey
 from splatar.train.targets import Target
 
@@ -75,22 +74,10 @@ class Learner(Part):
 
 
 class Addon(Part):
-    """A further loss, or something that is trained beside the person. It lasts through all phases."""
+    """A further loss. It lasts through all phases."""
 
     def begin(self, body: BodyModel, survey: Survey, shrink: int) -> None:
         """At the start of a phase, before a checkpoint is loaded. The survey's targets are `shrink` times smaller."""
 
-    def corrected(self, turn: Turn, drawing: Drawing, pixels: Tensor) -> Tensor:
-        """The (H, W, 4) uint8 pixels that the person is compared with, given those so far, which must not change."""
-        return pixels
-
     def losses(self, turn: Turn, drawing: Drawing) -> list[Pull]:
         return []
-
-    def refined(self, poses: Pose, cameras: CameraPath) -> tuple[Pose, CameraPath]:
-        """All views' poses and cameras, once training is over.
-
-        Alignment places the person before each camera as given, so it absorbs that camera's error. What learns a
-        better camera moves both here, and the person's picture stays the same.
-        """
-        return poses, cameras

@@ -126,7 +126,6 @@ class Trainer(nn.Module):
         drawing = self.learner.draw(turn)
         pixels, pulls = turn.target.completed_by(*drawing.renders[-1]), list(drawing.penalties)
         for addon in self.course.addons:
-            pixels = addon.corrected(turn, drawing, pixels)
             pulls += addon.losses(turn, drawing)
         for image, alpha in drawing.renders:
             loss, d_image, d_alpha = image_loss(image, alpha, pixels, turn.background)
