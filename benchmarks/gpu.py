@@ -23,8 +23,8 @@ from unittest.mock import Mock, patch
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ("tests", "rasteriser", "training")
-CARRIED = ("pydantic", "pydantic_core", "annotated_types", "typing_inspection", "platformdirs", "roma")
-UNNEEDED = ("cv2", "ffmpeg", "imageio_ffmpeg", "pycolmap")  # splatar imports these, but training from here calls none
+CARRIED = ("pydantic", "pydantic_core", "annotated_types", "typing_inspection", "platformdirs", "roma", "trimesh")
+UNNEEDED = ("cv2", "ffmpeg", "imageio_ffmpeg", "pycolmap")  # imported, but training from here calls none
 
 
 def carry_libraries(folder: Path, python: str) -> None:
