@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from splatar import SplatarError, export_avatar
+from splatar import Avatar, SplatarError, export_avatar
 from splatar.cli.main import main
 from splatar.export.files import export_file
 
@@ -63,7 +63,8 @@ def test_motions_become_animations_named_without_their_paths(splatar, folder, tm
         ("me.html", "avatar --splats", "Only a .glb"),
         ("me.html", "avatar --shape nose=1", "no blend shape 'nose'"),
         ("me.html", "avatar --shape nose", "NAME=WEIGHT"),
-        ("me.glb", "avatar --shape nose=nan", "finite"),
+        ("me.glb", "avatar --shape nose=nan", "a number"),
+        ("me.glb", "avatar --caricature 1", "caricature.enabled"),
     ],
 )
 def test_bad_input_gets_one_sentence_and_loses_nothing(splatar, tmp_path, capsys, out, arguments, words):
@@ -72,6 +73,17 @@ def test_bad_input_gets_one_sentence_and_loses_nothing(splatar, tmp_path, capsys
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line
     assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
+
+
+def test_caricature_options_set_its_sliders_the_whole_one_first(splatar, tmp_path, monkeypatch):
+    shape, given = mannequin().blend_shapes[SHAPE], {}
+    avatar = replace(mannequin(), blend_shapes=dict.fromkeys(("belly", "caricature_nose", "caricature"), shape))
+    monkeypatch.setattr(Avatar, "load", lambda path: avatar)
+    monkeypatch.setattr("splatar.export.page.document.encode_payload", lambda tree: given.update(tree) or b"")
+    assert splatar("export", "avatar", "--out", tmp_path / "me.html", "--caricature=0.5", "--region=nose=1") == 0
+    groups = {group["label"]: group["sliders"] for group in given["tabs"][-1]["groups"]}
+    assert [(slider["label"], slider["value"]) for slider in groups["Caricature"]] == [("Whole face", 0.5), ("Nose", 1)]
+    assert [slider["high"][0][0] - len(given["rest"]) for group in groups.values() for slider in group] == [2, 1, 0]
 
 
 def test_a_motion_for_another_body_model_is_refused(tmp_path):

@@ -1,13 +1,13 @@
 """`splatar export` and `splatar view`."""
 
 import hashlib
-import math
 import webbrowser
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from splatar.cli.caricature_options import Caricature, Regions, Shapes, still_weights
 from splatar.cli.pipeline.cache import cache_folder
 from splatar.errors import SplatarError
 from splatar.export.choices import DEGREE, MAX_DEGREE, TEXTURE_SIZE, TEXTURE_SIZES, export_format
@@ -16,9 +16,6 @@ Motions = Annotated[
     list[str] | None,
     Option("--motion", metavar="MOTION", help="A motion file, a video or a built-in name. Repeatable."),
 ]
-Shapes = Annotated[
-    list[str] | None, Option("--shape", metavar="NAME=WEIGHT", help="One of the avatar's blend shapes. Repeatable.")
-]
 
 
 def export(
@@ -26,6 +23,8 @@ def export(
     out: Annotated[Path, Option(metavar="FILE", help="Its ending chooses the format: .ply, .spz, .glb or .html.")],
     motions: Motions = None,
     frame: Annotated[int | None, Option(metavar="N", help="Stand in this frame of the first motion.")] = None,
+    caricature: Caricature = None,
+    regions: Regions = None,
     shapes: Shapes = None,
     name: Annotated[str, Option(metavar="TEXT", help="The page's title, and the character's name.")] = "Avatar",
     splats: Annotated[bool, Option("--splats", help="For .glb: still splats in place of the mesh.")] = False,
@@ -41,7 +40,7 @@ def export(
     A .ply or .spz holds splats in one pose, a .glb a skinned and textured mesh, and an .html a page that plays the
     avatar offline. A mesh and a page carry the motions that you name.
     """
-    sources, weights = motions or [], shape_weights(shapes)
+    sources = motions or []
     export_format(out, splats=splats, motion_count=len(sources), frame=frame)
 
     from splatar.avatar.model import Avatar
@@ -49,6 +48,7 @@ def export(
     from splatar.export.files import export_avatar
 
     model = Avatar.load(avatar)
+    weights = still_weights(shapes, caricature, regions, list(model.blend_shapes))
     loaded = {title: load_motion(model, source) for title, source in zip(_titles(sources), sources, strict=True)}
     export_avatar(
         model,
@@ -67,6 +67,8 @@ def export(
 def view(
     avatar: Annotated[Path, Argument(metavar="AVATAR", help="An avatar.safetensors, or an exported page.")],
     motions: Motions = None,
+    caricature: Caricature = None,
+    regions: Regions = None,
     shapes: Shapes = None,
 ) -> None:
     """Open an avatar in the web browser.
@@ -76,26 +78,13 @@ def view(
     if avatar.suffix.lower() != ".html":
         # One page for each avatar, which the next look replaces.
         page = cache_folder() / "pages" / f"{hashlib.sha256(bytes(avatar.resolve())).hexdigest()[:16]}.html"
-        export(avatar, page, motions, shapes=shapes)
-    elif motions or shapes:
+        export(avatar, page, motions, caricature=caricature, regions=regions, shapes=shapes)
+    elif motions or caricature or regions or shapes:
         raise SplatarError(f"{avatar} is a finished page; motions and shapes need the avatar.safetensors.")
     elif not (page := avatar).is_file():
         raise SplatarError(f"{avatar} does not exist.")
     if not webbrowser.open(page.resolve().as_uri()):
         print(f"No web browser was found here; open {page} in one.")
-
-
-def shape_weights(texts: list[str] | None) -> dict[str, float]:
-    weights = {}
-    for text in texts or []:
-        name, _, weight = text.rpartition("=")
-        try:
-            weights[name] = float(weight)
-        except ValueError:
-            weights[name] = math.nan
-        if not (name and math.isfinite(weights[name])):
-            raise SplatarError(f"--shape takes NAME=WEIGHT, with a finite weight, not {text!r}.")
-    return weights
 
 
 def _titles(sources: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from torch import Tensor
 from splatar.avatar.model import Avatar
 from splatar.body.expressions import ARKIT_NAMES, convert, has_codes
 from splatar.formats.motion import Pose
+from splatar.formats.shapes import CARICATURE, region_shape
 from splatar.formats.skeleton import FINGERS, JOINT, JOINT_COUNT, SIDES
 from splatar.geometry.meshes import spread_out
 from splatar.motion.poses import named_pose
@@ -68,19 +69,11 @@ def tabs(avatar: Avatar, shapes: Mapping[str, float]) -> list[dict[str, Any]]:
         _tab(
             "Hands",
             _view(avatar, regions["left_hand"] | regions["right_hand"], 1.3),
-            {f"{side.title()} hand": _hand_sliders(avatar, side) for side in SIDES},
+            {"Arms": [_arms(avatar, "Hold up", "hands up")]}
+            | {f"{side.title()} hand": _hand_sliders(avatar, side) for side in SIDES},
         ),
     ]
-    if avatar.blend_shapes:
-        first = _FIRST_WEIGHT + len(rig.expression_names)
-        sliders = [
-            replace(_single(name, first + index, 1), value=float(shapes.get(name, 0)))
-            for index, name in enumerate(avatar.blend_shapes)
-        ]
-        moves = torch.stack([*avatar.blend_shapes.values()]).norm(dim=-1).amax(0)
-        moved = (moves >= 0.05 * moves.max()) | regions["head"]
-        pages.append(_tab("Shapes", _view(avatar, moved, 1.4), {"Blend shapes": sliders}))
-    return pages
+    return [*pages, _shapes_tab(avatar, shapes)] if avatar.blend_shapes else pages
 
 
 def soles(avatar: Avatar) -> list[int]:
@@ -103,6 +96,21 @@ def _tab(label: str, view: dict[str, Any], groups: dict[str, list[Slider]], fold
     return {"label": label, "view": view, "groups": listed}
 
 
+def _shapes_tab(avatar: Avatar, shapes: Mapping[str, float]) -> dict[str, Any]:
+    """The whole caricature, then its regions, then any other blend shapes. It frames what they move."""
+    first = _FIRST_WEIGHT + len(avatar.body.rig.expression_names)
+    groups: dict[str, list[Slider]] = {"Caricature": [], "Blend shapes": []}
+    for index, name in sorted(enumerate(avatar.blend_shapes), key=lambda item: item[1] != CARICATURE):
+        region = name.removeprefix(region_shape(""))
+        label = "Whole face" if name == CARICATURE else name if region == name else _words(region)
+        slider = replace(_single(label, first + index, 1), value=float(shapes.get(name, 0)))
+        groups["Blend shapes" if label == name else "Caricature"].append(slider)
+    moves = torch.stack([*avatar.blend_shapes.values()]).norm(dim=-1).amax(0)
+    moved = (moves > 0.05 * moves.max()) | avatar.body.regions["head"]
+    used = {title: sliders for title, sliders in groups.items() if sliders}
+    return _tab("Caricature" if "Caricature" in used else "Shapes", _view(avatar, moved, 1.4), used)
+
+
 def _view(avatar: Avatar, region: Tensor, margin: float) -> dict[str, Any]:
     """Some of the (V,) `region`'s vertices, and their half width and half height at rest."""
     vertices = region.nonzero()[:, 0] if region.any() else torch.arange(len(region))
@@ -115,11 +123,15 @@ def _view(avatar: Avatar, region: Tensor, margin: float) -> dict[str, Any]:
     }
 
 
+def _arms(avatar: Avatar, label: str, posture: str) -> Slider:
+    joints = [f"{side}_{joint}" for side in SIDES for joint in ("collar", "shoulder", "elbow")]
+    return Slider(label, _goals(named_pose(avatar, posture), joints))
+
+
 def _body_sliders(avatar: Avatar) -> list[Slider]:
-    arms = [f"{side}_{joint}" for side in SIDES for joint in ("collar", "shoulder", "elbow")]
     spine = ("spine1", "spine2", "spine3")
     return [
-        Slider("Raise arms", _goals(named_pose(avatar, "arms overhead"), arms)),
+        _arms(avatar, "Raise arms", "arms overhead"),
         _hinge("Twist", spine, 1, 0.25),
         _hinge("Lean", spine, 2, -0.15),
     ]

@@ -7,7 +7,8 @@ const SHADOW = 0.3; // metres: its radius, and the height at which a foot casts 
 
 export function drawFloor(canvas, { projection, width, height, eye }, feet) {
   const context = canvas.getContext("2d");
-  context.reset();
+  context.resetTransform();
+  context.clearRect(0, 0, canvas.width, canvas.height);
   if (!feet.length || eye[1] <= 0) return;
   const [scaleX, scaleY] = [canvas.width / width, canvas.height / height];
   const project = (x, z) => {

@@ -21,8 +21,8 @@ export function listenForGestures(element, orbit, changed) {
     pointers.set(event.pointerId, now);
     const other = [...pointers.values()].find((place) => place !== now);
     if (other) {
-      const [from, to] = [before, now].map((place) => Math.max(1, Math.hypot(place[0] - other[0], place[1] - other[1])));
-      orbit.zoom(to / from);
+      const span = (place) => Math.max(1, Math.hypot(place[0] - other[0], place[1] - other[1]));
+      orbit.zoom(span(now) / span(before));
       orbit.pan(x / 2, y / 2);
     } else if (event.shiftKey || event.buttons > 1) orbit.pan(x, y);
     else orbit.turn(-TURN * x, TURN * y);

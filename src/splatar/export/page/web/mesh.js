@@ -17,7 +17,8 @@ export class Mesh {
   pose(boneMaps, targetWeights) {
     this.positions.set(this.data.template);
     this.data.targets.forEach(({ vertices, moves }, target) => {
-      if (Math.abs(targetWeights[target]) > NEGLIGIBLE) addTarget(this.positions, vertices, moves, targetWeights[target]);
+      const weight = targetWeights[target];
+      if (Math.abs(weight) > NEGLIGIBLE) addTarget(this.positions, vertices, moves, weight);
     });
     this.#skin(boneMaps);
     this.#measure();

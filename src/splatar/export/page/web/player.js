@@ -4,7 +4,11 @@ import { JOINTS, triple } from "rig.js";
 import { blendRotations } from "rotations.js";
 
 const byId = (id) => document.getElementById(id);
-const clock = (seconds) => `${Math.floor(seconds / 60)}:${(Math.floor((seconds % 60) * 10) / 10).toFixed(1).padStart(4, "0")}`;
+
+function clock(seconds) {
+  const tenths = Math.floor(10 * seconds + 1e-6);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
 
 export class Player {
   constructor({ rest, motions, opening }, autoplay, changed) {
@@ -37,7 +41,8 @@ export class Player {
   /** Fill the start of `pose` with the motion's, between its two nearest frames. */
   sample(pose) {
     const first = Math.min(Math.floor(this.frame), this.last), share = this.frame - first;
-    const [a, b] = [first, Math.min(first + 1, this.last)].map((frame) => this.motion.poses.subarray(frame * this.width));
+    const row = (frame) => this.motion.poses.subarray(Math.min(frame, this.last) * this.width);
+    const a = row(first), b = row(first + 1);
     for (let i = 3 * JOINTS; i < this.width; i++) pose[i] = a[i] + share * (b[i] - a[i]);
     for (let joint = 0; joint < JOINTS; joint++) {
       pose.set(blendRotations(triple(a, joint), triple(b, joint), share), 3 * joint);

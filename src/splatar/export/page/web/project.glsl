@@ -9,7 +9,8 @@ layout(location = 0) out uvec4 footprint; // the centre, then the Cholesky facto
 layout(location = 1) out vec4 color;
 
 vec4 carried(ivec3 corners, vec3 weights, int row) {
-  return mat3x4(ITEM(carriers, corners.x + row), ITEM(carriers, corners.y + row), ITEM(carriers, corners.z + row)) * weights;
+  ivec3 rows = corners + row;
+  return mat3x4(ITEM(carriers, rows.x), ITEM(carriers, rows.y), ITEM(carriers, rows.z)) * weights;
 }
 
 void main() {

@@ -37,7 +37,10 @@ function shapedJoints({ joints, jointMoves }, weights) {
 
 /** The map that takes a joint to the origin, then turns by a row-major 3 by 3 matrix. */
 function aboutJoint(turn, [x, y, z]) {
-  return [0, 3, 6].flatMap((i) => [turn[i], turn[i + 1], turn[i + 2], -(turn[i] * x + turn[i + 1] * y + turn[i + 2] * z)]);
+  return [0, 1, 2].flatMap((row) => {
+    const [a, b, c] = triple(turn, row);
+    return [a, b, c, -(a * x + b * y + c * z)];
+  });
 }
 
 function twistRotation({ joint, axis, share }, pose) {

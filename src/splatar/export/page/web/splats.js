@@ -81,9 +81,10 @@ export class Splats {
 
 /** Where each run of splats with the same three corners starts, and the last one ends. */
 function runStarts(corners) {
-  const starts = [0];
+  const starts = [0], repeats = (i) => corners[i] === corners[i - 3];
   for (let i = 3; i <= corners.length; i += 3) {
-    if (corners[i] !== corners[i - 3] || corners[i + 1] !== corners[i - 2] || corners[i + 2] !== corners[i - 1]) starts.push(i / 3);
+    const same = repeats(i) && repeats(i + 1) && repeats(i + 2);
+    if (!same) starts.push(i / 3);
   }
   return Int32Array.from(starts);
 }

@@ -85,7 +85,8 @@ export class Viewer {
   }
 
   #resize(moving) {
-    for (const [canvas, density] of [[this.canvas, this.pace.density(moving)], [this.floor, this.pace.density(false)]]) {
+    for (const canvas of [this.canvas, this.floor]) {
+      const density = this.pace.density(moving && canvas === this.canvas);
       const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(density * side) || 1);
       if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     }
