@@ -19,7 +19,7 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 from unittest import SkipTest
-from unittest.mock import Mock, patch
+from unittest.mock import MagicMock, patch
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ("tests", "rasteriser", "training")
@@ -38,7 +38,7 @@ def stand_in(name: str) -> None:
     def member(attribute: str) -> Any:
         if attribute.startswith("__"):
             raise AttributeError(attribute)
-        return Mock(side_effect=SkipTest(f"{name} is not installed"))
+        return MagicMock(side_effect=SkipTest(f"{name} is not installed"))
 
     sys.modules[name] = module_from_spec(ModuleSpec(name, None))
     vars(sys.modules[name])["__getattr__"] = member

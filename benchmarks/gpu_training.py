@@ -19,11 +19,10 @@ import torch
 from PIL import Image
 from rasterize import milliseconds
 from torch import Tensor
-from training import FRAME_SIDE, playing, show_profile
+from training import FRAME_SIDE, as_in_a_stage, playing, show_profile
 
 from splatar.avatar.model import Avatar
 from splatar.body.model import BodyModel
-from splatar.cli.pipeline.execute import available_cores, load_function
 from splatar.devices import choose_device
 from splatar.fit.evidence import Evidence
 from splatar.fit.freedom import Freedom
@@ -128,7 +127,7 @@ def train(course: Course, person: BodyModel, poses: Pose) -> tuple[Avatar, Pose,
 
 
 def report(folder: Path, device_name: str, tiny: bool) -> None:
-    load_function("splatar.train.trainer", "Trainer", min(available_cores(), 1 if tiny else 8))
+    as_in_a_stage(1 if tiny else 8)
     device, packed = choose_device(device_name), load_record(PackedCourse, folder / COURSE_FILE, "course", 1)
     person = Identity.load(folder / IDENTITY_FILE).applied(BodyModel.load(folder / BODY_FILE))
     few, every = slice(None, None, -(-len(packed.poses) // 3)), slice(None)

@@ -9,6 +9,7 @@ adapters. A peer draws the same posed splats: first all of them, then only those
 import argparse
 import cProfile
 import itertools
+import os
 import pstats
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +27,7 @@ from splatar.avatar.model import Avatar
 from splatar.avatar.player import Player
 from splatar.body.model import BodyModel
 from splatar.cli.pipeline import cache
-from splatar.cli.pipeline.execute import load_function
+from splatar.cli.pipeline.execute import available_cores, load_function
 from splatar.devices import choose_device
 from splatar.fit.evidence import OUTLINE_POINTS, Evidence
 from splatar.fit.freedom import Freedom
@@ -35,6 +36,7 @@ from splatar.formats.skeleton import JOINT_NAMES
 from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import Camera, CameraPath, intrinsics, look_at, transform
 from splatar.motion.builtin import turning
+from splatar.render.threads import use_threads
 from splatar.render.triangles import interpolate, rasterize_triangles
 from splatar.settings.sections import AvatarSettings, TrainSettings
 from splatar.train.targets import Target
@@ -46,6 +48,12 @@ VIEWS, FRAME_SIDE = 8, 1024
 # a step Adam's state, read and written. A vertex's: its weights and frame, and in a step its parameters with theirs.
 STEP_COSTS = {"splat": (600, 600), "vertex": (900, 900), "pixel": (4, 400)}
 FRAME_COSTS = {"splat": (88, 170), "vertex": (400, 400), "pixel": (3, 12)}
+
+
+def as_in_a_stage(threads: int) -> None:
+    """The same allocator settings. Numba is imported already, so its limit must stay."""
+    load_function("splatar.train.trainer", "Trainer", int(os.environ.get("NUMBA_NUM_THREADS", available_cores())))
+    use_threads(threads)
 
 
 def camera_of(side: int) -> Camera:
@@ -144,7 +152,7 @@ def main() -> None:
     parser.add_argument("--peer", action="append", type=Path, default=[], help="an adapter for another rasteriser")
     parser.add_argument("--profile", action="store_true")
     options = parser.parse_args()
-    load_function("splatar.train.trainer", "Trainer", options.threads)  # threads and allocator, as in a stage
+    as_in_a_stage(options.threads)
     for name in options.scene or ("small", "large"):
         run(name, choose_device(options.device), options.seconds, options.peer, options.profile)
 
