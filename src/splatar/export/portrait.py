@@ -48,4 +48,4 @@ def paint_portrait(avatar: Avatar, texels: Tensor, image: np.ndarray) -> None:
         seen = F.grid_sample(picture.permute(2, 0, 1)[None], places[None, None], align_corners=False)[0, :, 0].T
         weights = weights * (depths < seen[:, 3:] + _HIDDEN)
         colours = band[covered][:, :3].float().lerp(255 * seen[:, :3].clamp(0, 1), weights)
-        band[(*covered, slice(3))] = colours.round().byte()
+        band[..., :3][covered] = colours.round().byte()
