@@ -14,7 +14,8 @@ from splatar.body.expressions import ARKIT_NAMES, code_names, convert
 from splatar.body.files import model_files
 from splatar.body.parameters import to_poses
 from splatar.body.parts import body_parts
-from splatar.body.smplx.assets import FLAME_JOINTS, read_assets
+from splatar.body.smplx.assets import FLAME_JOINTS, LIPS, read_assets
+from splatar.body.smplx.mouth import POUCH_VERTICES
 from splatar.cli.pipeline.requirements import missing_files
 from splatar.errors import SplatarError
 from splatar.fit.figure import Figure
@@ -23,7 +24,8 @@ from splatar.formats.landmarks import FACE_68, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.parameters import Parameters
 from splatar.formats.skeleton import JOINT
-from splatar.geometry.cameras import CameraPath
+from splatar.geometry.cameras import CameraPath, intrinsics, look_at
+from splatar.render.triangles import rasterize_triangles
 from splatar.settings.body import BodySettings
 from splatar.settings.load import resolve
 
@@ -63,7 +65,7 @@ def parameters_of(values, **others):
 def test_the_mesh_is_the_packages(body, oracle):
     values = random_values()
     mesh = body.posed(*body.shaped(values["betas"][0]), to_poses(parameters_of(values), body)[0])
-    miss = (mesh - oracle(**values).vertices).norm(dim=-1).max()
+    miss = (mesh[:, :-POUCH_VERTICES] - oracle(**values).vertices).norm(dim=-1).max()
     print(f"SMPL-X: {miss:.1e} m")
     assert miss < 1e-5
 
@@ -110,6 +112,7 @@ def test_supplied_offsets_mean_what_they_do_in_exavatar(body, oracle):
     face = torch.zeros_like(body.template).index_copy(
         0, body.flame_vertices, 0.003 * torch.randn(len(body.flame_vertices), 3) + 0.004
     )
+    face = face[:-POUCH_VERTICES]
     pivots = 0.01 * torch.randn(55, 3) * (torch.arange(55) > 2)[:, None]
     parameters = parameters_of(values, face_offsets=face.numpy(), joint_offsets=pivots.numpy())
     person = supplied_identity(parameters, body, offsets=True).applied(body)
@@ -123,7 +126,8 @@ def test_supplied_offsets_mean_what_they_do_in_exavatar(body, oracle):
     rest = rest + ((turns[:, 1:] - torch.eye(3)).flatten(1) @ oracle.posedirs).view_as(rest)
     blended = torch.einsum("vj,tjab->tvab", oracle.lbs_weights, transforms[..., :3, :])
     theirs = (blended[..., :3] @ rest[..., None])[..., 0] + blended[..., 3] + values["transl"][:, None]
-    assert_close(person.posed(person.template, person.joints, to_poses(parameters, body)[0]), theirs, atol=1e-5, rtol=0)
+    ours = person.posed(person.template, person.joints, to_poses(parameters, body)[0])
+    assert_close(ours[:, :-POUCH_VERTICES], theirs, atol=1e-5, rtol=0)
 
 
 def test_mediapipes_landmarks_land_where_they_are_on_the_body_that_the_files_were_made_from(body, body_model):
@@ -156,13 +160,21 @@ def test_every_region_is_there(body, body_model):
         assert torch.cdist(ours, theirs).amin(1).mean() < 0.002, name
 
 
-def test_the_open_mouth_is_closed_by_triangles_that_face_forwards(body):
-    pose = body.rig.at_rest()
+def test_the_open_mouth_shows_its_inside_and_the_shut_one_hides_it(body):
+    pose, cavity = body.rig.at_rest(), body.regions["mouth_cavity"][body.faces].all(1)
+    pouch, centre = body.faces.amin(1) >= len(body.template) - POUCH_VERTICES, body.template[list(LIPS)].mean(0)
+    viewmat = look_at(centre + torch.tensor([0, 0, 0.5]), centre)
+
+    def shown(faces):
+        mesh = body.posed(body.template, body.joints, pose)
+        return rasterize_triangles(mesh, faces, viewmat, intrinsics(500, 100, 100), 100, 100).face.flatten()
+
+    assert pouch[shown(body.faces)].sum() < 20  # pixels of a square millimetre
     pose.rotations[JOINT["jaw"], 0] = 0.3
-    cavity = body.faces[body.regions["mouth_cavity"][body.faces].all(1)]
-    a, b, c = body.posed(body.template, body.joints, pose)[cavity].unbind(1)
-    assert len(cavity) == 6
-    assert torch.linalg.cross(b - a, c - a)[:, 2].sum() / 2 > 3e-4  # square metres
+    assert (cavity & ~pouch).sum() == 6
+    assert pouch[~cavity | pouch][shown(body.faces[~cavity | pouch])].sum() > 300
+    a, b, c = body.posed(body.template, body.joints, pose)[body.faces[cavity]].unbind(1)
+    assert torch.linalg.cross(b - a, c - a)[:, 2].min() > -1e-6  # They all face forwards.
 
 
 def test_expressions_convert_there_and_back(body, body_model):
@@ -189,7 +201,9 @@ def test_expressions_convert_there_and_back(body, body_model):
 def test_smplxs_own_codes_become_flames(body):
     torch.manual_seed(0)
     own, face = Pose(torch.zeros(55, 3), torch.zeros(3), torch.randn(100)), body.regions["face"]
-    wanted = torch.tensordot(own.expression, read_assets(files_in(stand_in().folder)).smplx.expressions, 1)[face]
+    wanted = torch.tensordot(own.expression, read_assets(files_in(stand_in().folder)).smplx.expressions, 1)[
+        face[:-POUCH_VERTICES]
+    ]
     found = body.posed(body.template, body.joints, convert(own, code_names("smplx"), body.rig)[0]) - body.template
     assert (found[face] - wanted).norm() < 0.1 * wanted.norm()
 

@@ -106,7 +106,8 @@ def test_face_offsets_give_smplx_flames_face_and_leave_the_body(head):
     body, shape, person = head
     flame = body.template.index_copy(0, body.flame_vertices, body.flame.shaped(shape)[0])
     assert face_miss(body, person.template, flame) < 1e-4 < 1e-3 < face_miss(body, body.template, flame)
-    assert not (person.template - body.template).index_fill(0, body.flame_vertices, 0).any()
+    offsets = (person.template - body.template).index_fill(0, body.flame_vertices, 0)
+    assert not offsets[~body.regions["mouth_cavity"]].any()
 
 
 def test_the_flame_fit_finds_the_face_and_decas_shape_helps(head):

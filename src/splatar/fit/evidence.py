@@ -1,6 +1,7 @@
 """What the fit is given about each view."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -67,7 +68,9 @@ class Evidence:
         )
 
     def select(self, rows: slice | Tensor) -> "Evidence":
-        tensors = {name: values[rows] for name, values in vars(self).items() if isinstance(values, Tensor)}
+        tensors: dict[str, Any] = {
+            name: values[rows] for name, values in vars(self).items() if isinstance(values, Tensor)
+        }
         return replace(self, cameras=self.cameras.select(rows), **tensors)
 
     def guessed(self, landmarks: Tensor) -> bool:

@@ -7,6 +7,8 @@ from scipy.sparse.linalg import spsolve
 from torch import Tensor
 
 from splatar.body.model import BodyModel
+from splatar.body.smplx.assets import LIPS
+from splatar.body.smplx.mouth import POUCH_VERTICES
 from splatar.geometry.meshes import laplacian
 
 _VERTEX, _LAPLACIAN, _NECK = 10.0, 1e4, 1e3  # the paper's weights, and its release's for the neck
@@ -29,4 +31,10 @@ def offsets_to_head(body: BodyModel, head: Tensor) -> Tensor:
     neck = sparse.diags_array((~skull).double().numpy())
     system = pulls + _NECK * neck + 100 * _LAPLACIAN * bending.T @ neck @ bending
     offsets = spsolve(sparse.csc_array(system), pulls @ misses.numpy())
-    return torch.zeros_like(body.template).index_copy(0, vertices, torch.from_numpy(offsets).float())
+    return with_pouch(body, torch.zeros_like(body.template).index_copy(0, vertices, torch.from_numpy(offsets).float()))
+
+
+def with_pouch(body: BodyModel, offsets: Tensor) -> Tensor:
+    """(V, 3) from `offsets` for at least SMPL-X's own vertices: the pouch behind the lips goes with them."""
+    own = len(body.template) - POUCH_VERTICES
+    return torch.cat([offsets[:own], offsets[list(LIPS)].mean(0).expand(len(body.template) - own, 3)])

@@ -9,8 +9,10 @@ from torch import Tensor
 from splatar.body.expressions import convert, has_codes
 from splatar.body.model import BodyModel
 from splatar.body.parameters import shape_values, to_poses
+from splatar.body.smplx.mouth import POUCH_VERTICES
 from splatar.errors import SplatarError
 from splatar.fit.evidence import Evidence
+from splatar.fit.flame import with_pouch
 from splatar.fit.freedom import FACE_JOINTS, ROTATION_VALUES, SKELETAL_VALUES, flatten
 from splatar.fit.identity import Identity
 from splatar.formats.motion import Pose
@@ -95,12 +97,14 @@ def supplied_identity(parameters: Parameters, body: BodyModel, *, offsets: bool)
     identity = replace(Identity.mean(body), shape=shape_values(parameters, len(body.shape_basis)))
     if not offsets:
         return identity
+    sizes = (len(body.template) - POUCH_VERTICES, 3), (len(body.joints), 3)
     face, pivots = (
-        torch.tensor(given, dtype=torch.float32) if given.size else torch.zeros_like(like)
-        for given, like in ((parameters.face_offsets, body.template), (parameters.joint_offsets, body.joints))
+        torch.tensor(given, dtype=torch.float32) if given.size else torch.zeros(size)
+        for given, size in zip((parameters.face_offsets, parameters.joint_offsets), sizes, strict=True)
     )
-    if (face.shape, pivots.shape) != (body.template.shape, body.joints.shape) or body.joint_regressor is None:
+    if (face.shape, pivots.shape) != sizes or body.joint_regressor is None:
         raise SplatarError("The supplied face and joint offsets were made for another body model.")
+    face = with_pouch(body, face)
     shifts = body.joint_regressor @ face + pivots - (body.displaced(face).joints - body.joints)
     shifts[0] = 0
     return replace(identity, face_offsets=face, pivot_offsets=shifts)

@@ -32,7 +32,7 @@ class Observations:
         kept, columns = list(WHOLE_BODY), list(WHOLE_BODY.values())
         table = np.zeros((len(points), len(LANDMARK_NAMES), 6), np.float32)
         table[:, columns, :2], table[:, columns, 2] = points[:, kept], confidence[:, kept]
-        return Observations(table[..., :2], table[..., 2], table[..., 3:], table[..., 2].any(1))
+        return Observations(table[..., :2], table[..., 2], table[..., 3:], table[..., 2].max(1) > 0)
 
     @property
     def whole_body(self) -> bool:

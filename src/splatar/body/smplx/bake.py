@@ -13,15 +13,15 @@ from splatar.body.files import ModelFiles
 from splatar.body.model import BodyModel, Landmarks
 from splatar.body.postures import pose_limits, relaxed_stand
 from splatar.body.rig import Rig
-from splatar.body.smplx.assets import FLAME_CODES, FLAME_JOINTS, LIPS, Assets, Model, read_assets
+from splatar.body.smplx.assets import FLAME_CODES, FLAME_JOINTS, Assets, Model, read_assets
 from splatar.body.smplx.landmarks import mediapipe_landmarks, on_flame, whole_body_landmarks
+from splatar.body.smplx.mouth import with_mouth
 from splatar.body.smplx.overlay import Overlay, overlay
 from splatar.body.smplx.regions import find_regions
 from splatar.errors import SplatarError
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_COUNT, JOINT_PARENTS
 from splatar.geometry.meshes import vertex_areas
 
-_CAVITY = ((0, 1, 7), (1, 2, 7), (2, 3, 5), (3, 4, 5), (2, 5, 6), (2, 6, 7))  # triangles over `LIPS`
 _FINGER_PLAY = 0.2  # radians that the limits leave round the mean hand
 _WORST_OVERLAY = 0.005  # metres
 
@@ -31,7 +31,7 @@ def bake_smplx(files: ModelFiles, gender: str, anny: Path, out: Path) -> None:
     assets, guide = read_assets(files), BodyModel.load(anny)
     head, expressions = assets.head_vertices, assets.smplx.expressions[:FLAME_CODES].clone()
     expressions[:, head] = assets.flame.expressions[:FLAME_CODES]
-    body = _body(replace(assets.smplx, expressions=expressions), f"smplx-{gender}", assets.hand_means)
+    body = _body(with_mouth(replace(assets.smplx, expressions=expressions)), f"smplx-{gender}", assets.hand_means)
     laid = overlay(guide, body, head, assets.inner_face)
     if not laid.miss < _WORST_OVERLAY:
         raise SplatarError(f"{files.head_vertices} does not mark a head on {files.smplx}.")
@@ -41,8 +41,7 @@ def bake_smplx(files: ModelFiles, gender: str, anny: Path, out: Path) -> None:
     body = replace(body, whole_body_landmarks=whole_body_landmarks(body, assets))
     replace(
         body,
-        faces=torch.cat([body.faces, _cavity(body)]),
-        corner_uvs=F.pad(assets.corner_uvs, (0, 0, 0, 0, 0, len(_CAVITY))),
+        corner_uvs=F.pad(assets.corner_uvs, (0, 0, 0, 0, 0, len(body.faces) - len(assets.corner_uvs))),
         rig=replace(body.rig, expression_overlaps=_overlaps(guide, body, assets, laid)),
         flame=_flame(body, assets),
         flame_vertices=head,
@@ -114,14 +113,6 @@ def _flame(body: BodyModel, assets: Assets) -> BodyModel:
     )
     regions = {name: region[head] for name, region in body.regions.items()}
     return replace(flame, regions=regions, landmarks=mediapipe, whole_body_landmarks=whole_body)
-
-
-def _cavity(body: BodyModel) -> Tensor:
-    """Triangles across the lips, which face forwards when the jaw drops."""
-    faces, pose = torch.tensor(LIPS)[torch.tensor(_CAVITY)], body.rig.at_rest()
-    pose.rotations[JOINT["jaw"], 0] = 0.3
-    a, b, c = body.posed(body.template, body.joints, pose)[faces].unbind(1)
-    return faces if torch.linalg.cross(b - a, c - a)[:, 2].sum() > 0 else faces.flip(1)
 
 
 def _overlaps(anny: BodyModel, body: BodyModel, assets: Assets, laid: Overlay) -> Tensor:

@@ -54,12 +54,12 @@ def whole_body_landmarks(body: BodyModel, assets: Assets) -> Landmarks:
     )
     rows, marks = LANDMARK_GROUPS["face"].start + torch.tensor(FACE_68), _on_surface(body, face)
     contour = _on_surface(body, Spots(jawline.corners.flatten(0, 1), jawline.barycentric.flatten(0, 1)))
-    arrays = (
+    sources, coefficients, weights = (
         torch.cat([getattr(table, name).index_put((rows,), getattr(marks, name)), getattr(contour, name)])
         for name in ("sources", "coefficients", "weights")
     )
     extra = len(table.sources) + torch.arange(len(contour.sources)).view(-1, JAWLINE_POINTS)
-    return Landmarks(*arrays, contour=extra, whole_body=True)
+    return Landmarks(sources, coefficients, weights, contour=extra, whole_body=True)
 
 
 def on_flame(table: Landmarks, flame: BodyModel, head: Tensor, vertex_count: int) -> Landmarks:

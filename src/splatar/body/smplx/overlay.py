@@ -9,7 +9,7 @@ from torch import Tensor
 
 from splatar.body.model import BodyModel
 from splatar.body.parts import interior
-from splatar.body.smplx.assets import Spots
+from splatar.body.smplx.assets import LIPS, Spots
 from splatar.formats.landmarks import FACE_68, JAWLINE_POINTS, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_COUNT
@@ -35,7 +35,8 @@ def overlay(anny: BodyModel, body: BodyModel, head: Tensor, inner_face: Spots) -
     marks = anny.posed_landmarks(anny.template, anny.joints, _gaping(anny))
     anchors = marks[LANDMARK_GROUPS["face"]][list(FACE_68[JAWLINE_POINTS:])]
     eyeballs = body.weights[:, [JOINT["left_eye"], JOINT["right_eye"]]].sum(1) > 0.5
-    skin = _Surface(ours, body.faces, torch.isin(torch.arange(len(ours)), head) & ~eyeballs)
+    bare = body.faces[~torch.isin(body.faces, torch.tensor(LIPS)).all(1)]
+    skin = _Surface(ours, bare, torch.isin(torch.arange(len(ours)), head) & ~eyeballs)
 
     outer = (anny.regions["head"] | anny.regions["neck"]) & ~interior(anny)
     smooth = (anny.regions["head"] & outer & ~anny.regions["ears"]).nonzero()[:, 0]
@@ -57,7 +58,7 @@ def overlay(anny: BodyModel, body: BodyModel, head: Tensor, inner_face: Spots) -
     theirs, marks = (torch.from_numpy(warp(points)).float() for points in (theirs, marks))
 
     warped = _Surface(theirs, anny.faces, outer)
-    sources = warped.nearest(ours[head], vertex_normals(ours, body.faces)[head])
+    sources = warped.nearest(ours[head], skin.normals[head])
     on_face = anny.regions["face"][sources.corners[:, 0]] & ~eyeballs[head]
     return Overlay(
         skin.nearest(marks, warped.nearest(marks).blend(warped.normals)),

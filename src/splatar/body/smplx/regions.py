@@ -28,7 +28,8 @@ def find_regions(anny: BodyModel, body: BodyModel, assets: Assets, laid: Overlay
         return listed(head[laid.sources.blend(parts[name].float()[:, None])[:, 0] > 0.5]) & ~eyes
 
     eyes = moved_by("eye")
-    skull = (carried("head") | eyes) & ~listed(head[assets.flame.weights.argmax(1) == 0])
+    pouch = torch.arange(len(eyes)) >= len(assets.smplx.template)
+    skull = (carried("head") | eyes | pouch) & ~listed(head[assets.flame.weights.argmax(1) == 0])
     gaze = body.template - body.joints[torch.where(body.template[:, 0] > 0, JOINT["left_eye"], JOINT["right_eye"])]
     off_axis = torch.where(eyes & (gaze[:, 2] > 0), gaze[:, :2].norm(dim=1), torch.inf)
     moved = body.expression_basis[:, head].norm(dim=-1).amax(0) > _MOVED if assets.moved is None else assets.moved
@@ -44,6 +45,6 @@ def find_regions(anny: BodyModel, body: BodyModel, assets: Assets, laid: Overlay
         "eyes": eyes,
         "iris": off_axis < _IRIS,
         "pupil": off_axis < _PUPIL,
-        "mouth_cavity": listed(torch.tensor(LIPS)),
+        "mouth_cavity": listed(torch.tensor(LIPS)) | pouch,
         **{name: torch.zeros_like(eyes) for name in ("eye_cavity", "teeth", "gums", "tongue")},
     }

@@ -44,7 +44,7 @@ def main(checkout: str, weights: str, device: str, job: str, result: str) -> Non
     from model import get_model
     from utils.preprocessing import generate_patch_image, load_img, process_bbox
 
-    from config import cfg
+    from config import cfg  # type: ignore[attr-defined]
 
     model = get_model("test")
     state = torch.load(weights, map_location="cpu", weights_only=True).get("network", {})
