@@ -18,7 +18,7 @@ scene:
   sharpen_masks: false
   refine_cameras: false
 train:
-  # 30 seconds at 5 frames a second, 75 steps for each. The paper's NeuMan figures took 500 for each.
+  # 30 seconds at 5 frames a second, 75 steps for each.
   max_frames: 150
   steps: 11250
 eval:

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from splatar.errors import SplatarError
-from splatar.formats.hub import hub_file
+from splatar.formats.hub import IMAGENET, hub_file
 from splatar.settings.paper import LossSettings
 from splatar.train.parts import Addon, Drawing, Pull, Turn
 
@@ -24,7 +24,6 @@ Backbone = Literal["vgg", "alex"]
 
 _VGG_REPOSITORY = "timm/vgg16.tv_in1k"
 _ALEXNET_URL, _ALEXNET_DIGEST = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", "7be5be79"
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 _SMALLEST = 32  # pixels a side: less would leave the last stage nothing
 
 
@@ -49,7 +48,8 @@ class Lpips(nn.Module):
         return torch.stack([F.conv2d((ours - theirs).square(), head).mean() for ours, theirs, head in stages]).sum()
 
     def unit_features(self, picture: Tensor) -> list[Tensor]:
-        values = ((picture - picture.new_tensor(_MEAN)) / picture.new_tensor(_DEVIATION)).permute(2, 0, 1)[None]
+        mean, deviation = picture.new_tensor(IMAGENET)
+        values = ((picture - mean) / deviation).permute(2, 0, 1)[None]
         if min(picture.shape[:2]) < _SMALLEST:
             values = F.pad(values, (0, max(_SMALLEST - picture.shape[1], 0), 0, max(_SMALLEST - len(picture), 0)))
         taken = []

@@ -15,6 +15,7 @@ from splatar.avatar.paper.mesh import PaperMesh, with_bare_correctives
 from splatar.avatar.paper.networks import FEATURES, OFFSET_UNIT, PLANES_SHAPE, Mlp, plane_lookup
 from splatar.avatar.surface import SHADING_TERMS
 from splatar.body.model import BodyModel
+from splatar.fit.identity import joint_offset_effects
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT_COUNT
 from splatar.formats.tensors import to_device
@@ -62,8 +63,8 @@ class PaperField(nn.Module):
 
     def canonical(self) -> Canonical:
         template, joints = self.body.shaped(self.shape)
-        shifts = self.body.rig.lineage[:, 1:JOINT_COUNT] @ self.joint_offsets
-        body = replace(self.body, template=template + self.body.weights @ shifts, joints=joints + shifts)
+        carried, shifts = joint_offset_effects(self.body, F.pad(self.joint_offsets, (0, 0, 1, 0)))
+        body = replace(self.body, template=template + carried, joints=joints + shifts)
         features = self.lookup(self.texels).view(-1, FEATURES)
         geometry, logits = (mlp.finish(mlp.start(features)) for mlp in (self._mlp("geometry"), self._mlp("color")))
         offsets = OFFSET_UNIT * geometry[:, :3]
