@@ -78,7 +78,11 @@ class Avatar:
         """The splats that the camera may see, and their (M,) indices."""
         if self.networks:
             return self.all_splats(pose, shapes), torch.arange(len(self.rows), device=self.rows.device)
-        return self.binding.show(self._carriers(pose, camera, self.shading, shapes), self.rows)[:2]
+        return self.binding.show(self.carriers(pose, camera, shapes), self.rows)[:2]
+
+    def carriers(self, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None) -> Tensor:
+        """The mesh's (V, 16) rows; see `avatar.rows`."""
+        return self._carriers(pose, camera, self.shading, shapes)
 
     def all_splats(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> PlacedSplats:
         """All N splats, each in the colour that it has when seen head-on."""
