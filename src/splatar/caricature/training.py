@@ -11,7 +11,7 @@ from tqdm import tqdm
 from splatar.avatar.binding import Binding
 from splatar.avatar.layout import SplatLayout
 from splatar.avatar.model import Avatar
-from splatar.avatar.rows import AXES, OFFSET, WIDTH
+from splatar.avatar.rows import AXES, GAIN, OFFSET
 from splatar.caricature.warp import Warper
 from splatar.formats.motion import Pose
 from splatar.formats.shapes import CARICATURE
@@ -23,7 +23,7 @@ from splatar.train.splat_adam import SplatAdam
 from splatar.train.targets import Target
 
 _STANDING_OFF = 0.003  # metres from the mesh: such a splat is hair, or the frame of a pair of glasses
-_FIRST_RATE, _LAST_RATE = 0.4, 0.05  # of the rates that the avatar was trained with
+_FIRST_RATE, _LAST_RATE = 0.3, 0.03  # of the rates that the avatar was trained with
 
 
 @dataclass(frozen=True)
@@ -51,33 +51,29 @@ def train_caricature(
     warper: Warper, lessons: list[Lesson], settings: CaricatureSettings, device: torch.device
 ) -> Avatar:
     """The warper's avatar, with the splats of its head and neck retrained. Mesh, poses and all other splats stay."""
-    whole = warper.avatar
-    kept = _in_view(whole, lessons)[whole.binding.corners[:, 0]]
-    binding = Binding(whole.binding.corners[kept], whole.binding.barycentric[kept])
-    avatar = replace(whole, binding=binding, rows=whole.rows[kept], networks=None)
-    on_head = warper.head[binding.corners[:, 0]]
-    learning = torch.stack([on_head, on_head & ~(hair(avatar) & settings.freeze_hair)]).to(device)
-    reach = splat_reach(avatar.body, avatar.filmed.float())
-    avatar, lessons = to_device((avatar, lessons), device)
-    sizes = (avatar.rows[:, AXES].square().sum(1) / 2).sqrt()
-    layout = SplatLayout(avatar.binding, avatar.rows.clone(), sizes, sparse.eye_array(len(sizes), format="csr"))
-    adam, clarity = SplatAdam(layout, torch.zeros(len(reach), WIDTH), reach), sizes.new_ones(len(reach))
-    gains = [_gain(avatar, lesson) for lesson in lessons]
+    avatar = warper.avatar
+    kept = _in_view(avatar, lessons)[avatar.binding.corners[:, 0]]
+    vertices, corners = avatar.binding.corners[kept].unique(return_inverse=True)
+    binding, rows = to_device((Binding(corners.int(), avatar.binding.barycentric[kept]), avatar.rows[kept]), device)
+    on_head = warper.head[avatar.binding.corners[:, 0]]
+    learning = torch.stack([on_head, on_head & ~(hair(avatar) & settings.freeze_hair)])[:, kept, None].to(device)
+    sizes, reach = (rows[:, AXES].square().sum(1) / 2).sqrt(), splat_reach(avatar.body, avatar.filmed.float())[vertices]
+    layout = SplatLayout(binding, rows.clone(), sizes, sparse.eye_array(len(sizes), format="csr"))
+    adam, clarity = SplatAdam(layout, torch.zeros_like(reach), reach), sizes.new_ones(len(reach))
+    posed = to_device([_posed_views(avatar, lesson, vertices) for lesson in lessons], device)
 
     random = np.random.default_rng(0)
     backgrounds = torch.from_numpy(random.random((settings.steps, 3), np.float32)).to(device)
     rates = torch.from_numpy(np.geomspace(_FIRST_RATE, _LAST_RATE, settings.steps, dtype=np.float32)).to(device)
-    rows = avatar.rows.requires_grad_()
     for step in tqdm(range(settings.steps), desc="Caricature", unit="step"):
-        row, is_warped = random.integers(len(lessons)), random.random() < settings.warped_share
-        target = lessons[row].warped if is_warped else lessons[row].real
-        splats, chosen = avatar.splats(lessons[row].pose, target.camera, {CARICATURE: float(is_warped)})
-        image, alpha = splats._replace(colors=splats.colors * gains[row]).draw(target.camera)
+        strength = int(random.random() < settings.warped_share)
+        carriers, target = posed[random.integers(len(posed))][strength]
+        splats, chosen, collector = binding.show(carriers.requires_grad_(), rows)
+        image, alpha = splats.draw(target.camera)
         _, *pulls = image_loss(image, alpha, target.completed_by(image, alpha), backgrounds[step])
-        (gradient,) = torch.autograd.grad([image, alpha], rows, pulls)
-        gradient = gradient.index_select(0, chosen) * learning[int(is_warped)][chosen, None]
-        adam.step(rows.detach(), chosen, gradient, clarity, rates[step])
-    return replace(whole, rows=whole.rows.index_put((kept,), rows.detach().cpu()))
+        (gradient,) = torch.autograd.grad([image, alpha], collector, pulls)
+        adam.step(rows, chosen, gradient * learning[strength].index_select(0, chosen), clarity, rates[step])
+    return replace(avatar, rows=avatar.rows.index_put((kept,), rows.cpu()))
 
 
 def _in_view(avatar: Avatar, lessons: list[Lesson]) -> Tensor:
@@ -91,9 +87,12 @@ def _in_view(avatar: Avatar, lessons: list[Lesson]) -> Tensor:
 
 
 @torch.no_grad()
-def _gain(avatar: Avatar, lesson: Lesson) -> Tensor:
-    """(3,) the frame's exposure, relative to the avatar's."""
-    image, alpha = avatar.render(lesson.pose, lesson.real.camera)
-    photo = lesson.real.pixels / 255
+def _posed_views(avatar: Avatar, lesson: Lesson, vertices: Tensor) -> list[tuple[Tensor, Target]]:
+    """At strengths 0 and 1: the carriers of the (U,) `vertices`, in the frame's own exposure, and the target."""
+    camera, photo = lesson.real.camera, lesson.real.pixels / 255
+    carriers = [avatar.carriers(lesson.pose, camera, {CARICATURE: strength}) for strength in (0, 1)]
+    image, alpha = avatar.binding.show(carriers[0], avatar.rows).splats.draw(camera)
     both = (alpha[..., None] > 0.99) & (photo[..., 3:] > 0.99)
-    return ((photo[..., :3] * both).sum((0, 1)) + 1) / ((image * both).sum((0, 1)) + 1)
+    for one in carriers:
+        one[:, GAIN] *= ((photo[..., :3] * both).sum((0, 1)) + 1) / ((image * both).sum((0, 1)) + 1)
+    return [(carriers[0][vertices], lesson.real), (carriers[1][vertices], lesson.warped)]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
@@ -81,4 +80,4 @@ def _front_areas(mesh: Tensor, faces: Tensor, camera: Camera) -> Tensor:
 
 
 def _eroded(mask: Tensor, radius: int) -> Tensor:
-    return F.max_pool2d((~mask).float()[None], 2 * radius + 1, 1, radius)[0] == 0
+    return torch.from_numpy(cv2.erode(mask.byte().numpy(), np.ones((2 * radius + 1,) * 2, np.uint8)) > 0)

@@ -29,8 +29,8 @@ class CaricatureSettings(Section):
     """Whether to make `caricature/avatar.safetensors`."""
     mode: Literal["both", "curvature", "distinctive"] = "both"
     """What to exaggerate: what is curved, as the paper does; what sets this head apart from the average; or both."""
-    gamma: float = Field(0.25, gt=0, le=1)
-    """The exponent on the curvature at full strength. It scales the other edits too."""
+    gamma: float = Field(0.35, gt=0, le=1)
+    """The exponent on the curvature at full strength. The paper's is 0.25. It scales the other edits too."""
     regions: dict[str, Annotated[float, Field(ge=-2, le=3)]] = Field({})
     """Strengths of regions to add to the whole caricature, such as `{nose: 1}`. Each has its own slider anyway."""
     own_regions: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")], Region] = Field({}, max_length=16)
