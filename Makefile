@@ -1,5 +1,6 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+TRITON := .venv/.triton
 
 .PHONY: setup demo test test-slow lint format reference pins wheel
 
@@ -15,10 +16,15 @@ $(INSTALLED): envs/requirements.txt pyproject.toml
 demo: setup  ## Make the demo video and build its avatar.
 	$(BIN)/splatar demo
 
-test: lint  ## Lint, types and tests.
+# The CUDA build of torch brings its own Triton. Beside the CPU build, only the tests need one.
+$(TRITON): $(INSTALLED)
+	@$(BIN)/python -m pip show -qq triton || $(BIN)/python -m pip install -qq --no-deps triton==3.6.0
+	@touch $@
+
+test: lint $(TRITON)  ## Lint, types and tests.
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
-test-slow: setup  ## The tests that take minutes, or need Blender, Slurm or downloads.
+test-slow: $(TRITON)  ## The tests that take minutes, or need Blender, Slurm or downloads.
 	$(BIN)/python -m pytest -q -m slow
 
 lint: setup

@@ -36,6 +36,7 @@ def pins(wanted: list[str]) -> dict[str, str]:
 
 if __name__ == "__main__":
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    versions = pins([*project["dependencies"], *chain(*project["optional-dependencies"].values())])
+    extras = (wanted for extra, wanted in project["optional-dependencies"].items() if extra != "oracles")
+    versions = pins([*project["dependencies"], *chain(*extras)])
     lines = ["# Written by `make pins`; installed by install.sh.", *(f"{n}=={v}" for n, v in sorted(versions.items()))]
     (ROOT / "envs" / "requirements.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
