@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import redirect_stderr
 from pathlib import Path
+from typing import TypeGuard
 
 from splatar.capture.layouts import VIDEO_SUFFIXES
 from splatar.cli.messages import plain_errors
@@ -25,7 +26,7 @@ DRIVER_LAYER: Layer = {
 }
 
 
-def is_video(source: object) -> bool:
+def is_video(source: object) -> TypeGuard[str | Path]:
     return isinstance(source, str | Path) and Path(source).suffix.lower() in VIDEO_SUFFIXES and Path(source).is_file()
 
 

@@ -43,8 +43,8 @@ def load_motion(
     """
     layer = merge([as_layer(settings or {}), {"animation": {"up": up}}])
     resolved = resolve(layer)
-    sources = (_followed(each, layer, None) for each in (source, face))
-    return _takes(avatar, *sources, resolved.animation.up, resolved.body)[0].motion
+    source, face = (_followed(each, layer, None) for each in (source, face))
+    return _takes(avatar, source, face, resolved.animation.up, resolved.body)[0].motion
 
 
 def animate(
@@ -79,8 +79,8 @@ def animate(
     # What can be refused now should not wait for a video to be tracked.
     check_output(out, transparent=animation.background != "scene" and parse_colour(animation.background) is None)
     model, home = (avatar, None) if isinstance(avatar, Avatar) else (Avatar.load(avatar), _home(Path(avatar)))
-    sources = (_followed(each, layer, cores) for each in (_own(motion, home), face))
-    take, shown = _takes(model, *sources, animation.up, resolved.body)
+    motion, face = (_followed(each, layer, cores) for each in (_own(motion, home), face))
+    take, shown = _takes(model, motion, face, animation.up, resolved.body)
     extras: dict[str, Any] = {"home": home, "camera": given, "shapes": shapes, "shown": shown}
     return render_animation(model, take, out, animation, device=resolved.device, **extras)
 

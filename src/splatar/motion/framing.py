@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
@@ -35,7 +36,7 @@ def framed(avatar: Avatar, poses: Pose, fps: float, settings: AnimationSettings)
     vertices = outermost(avatar.body, _vertices(avatar, part))
     boxes = torch.cat([torch.stack(some.aminmax(dim=1), 1) for some in surface_points(avatar.body, poses, vertices)])
     still = ((boxes[:, 0].amin(0) + boxes[:, 1].amax(0)) / 2).expand(len(poses), 3)
-    following = torch.from_numpy(gaussian_filter1d(boxes.mean(1).numpy(), _LAG * fps, axis=0, mode="nearest"))
+    following = _evened_out(boxes.mean(1), _LAG * fps)
     if part == "body" and boxes[:, 0, 1].median() < 0.2:  # With the feet in view, the floor should keep still.
         following[:, 1] = still[:, 1]
 
@@ -79,6 +80,13 @@ def _vertices(avatar: Avatar, part: str) -> Tensor:
     else:
         wanted = body.weights @ body.rig.lineage[:, JOINT["spine1" if part == "upper" else "pelvis"]] > 0.3
     return wanted & avatar.filmed if (wanted & avatar.filmed).any() else wanted
+
+
+def _evened_out(path: Tensor, sigma: float) -> Tensor:
+    """(T, 3). The path is carried on past its ends, or the camera would start ahead of a walker and end behind."""
+    extra = math.ceil(4 * sigma)
+    longer = np.pad(path.numpy(), ((extra, extra), (0, 0)), mode="reflect", reflect_type="odd")
+    return torch.from_numpy(gaussian_filter1d(longer, sigma, axis=0)[extra:-extra])
 
 
 def _turns(count: int, fps: float, settings: AnimationSettings) -> Tensor:

@@ -46,13 +46,15 @@ class Take:
 
     def pictures(self) -> dict[int, Path]:
         """The video's frames by their numbers, as the workflow or ExAvatar keeps them."""
-        near = [self.folder / "work", self.folder, *self.folder.absolute().parents[:2]] if self.folder else []
-        for folder in (parent / "frames" for parent in near):
-            if (folder / CAPTURE_FILE).is_file():
-                return {view.frame: folder / view.image for view in reversed(Capture.load(folder / CAPTURE_FILE).views)}
-            if numbered := {int(path.stem): path for path in folder.glob("*.png") if path.stem.isdecimal()}:
-                return numbered
-        return {}
+        if self.folder is None:
+            return {}
+        folder = self.folder.absolute()
+        if (folder / MOTION_FILE).is_file():
+            frames = (folder.parent if folder.name == "fit" else folder / "work") / "frames"
+            views = Capture.load(frames / CAPTURE_FILE).views if (frames / CAPTURE_FILE).is_file() else ()
+            return {view.frame: frames / view.image for view in reversed(views)}
+        frames = (folder.parents[1] if folder.parent.name == "smplx_optimized" else folder.parent) / "frames"
+        return {int(path.stem): path for path in frames.glob("*.png") if path.stem.isdecimal()}
 
 
 def read_motion(avatar: Avatar, source: Source) -> Motion:
@@ -107,6 +109,7 @@ def _load(avatar: Avatar, source: Source) -> tuple[Motion, World | None, Path | 
             return load_livelink(path), None, None
         case ".npz":
             with open_archive(path, "motion or an SMPL") as file:
+                assert file.zip is not None
                 check_bytes(path, sum(member.file_size for member in file.zip.infolist()))
                 if "splatar_motion_version" not in file:
                     return *load_parameters(avatar.body, file, path), None

@@ -111,7 +111,7 @@ def _parse_frames(text: str, shape: tuple[int, int], path: Path) -> Tensor:
         with warnings.catch_warnings(action="ignore"):
             values = np.loadtxt(text.rstrip("\x1a\0 \t\n").splitlines(), np.float32, ndmin=2)
     except ValueError:
-        values = np.empty(0)
+        values = np.empty(0, np.float32)
     if values.shape != shape or not np.isfinite(values).all():
         raise SplatarError(f"{path} is damaged or cut short: it should have {shape[0]} frames of {shape[1]} numbers.")
     return torch.from_numpy(values)

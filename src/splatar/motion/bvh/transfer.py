@@ -129,7 +129,7 @@ def _stands(at: dict[str, Tensor]) -> bool:
 def _trunk(at: dict[str, Tensor], *, snap: bool) -> Tensor:
     """(3, 3) with the columns left, up and forward. A modelled rest pose is square with the file's axes."""
     left = F.normalize(at["left_hip"] - at["right_hip"], dim=0)
-    up = F.normalize(sum(at[f"{side}_shoulder"] - at[f"{side}_hip"] for side in SIDES), dim=0)
+    up = F.normalize(at["left_shoulder"] + at["right_shoulder"] - at["left_hip"] - at["right_hip"], dim=0)
     if snap:
         left, up = (axis if (axis := AXES[nearest_axis(own)]) @ own > 0.95 else own for own in (left, up))
     return frame(left, up)
