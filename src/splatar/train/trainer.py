@@ -130,7 +130,8 @@ class Trainer(nn.Module):
         for image, alpha in drawing.renders:
             loss, d_image, d_alpha = image_loss(image, alpha, pixels, turn.background)
             pulls += [(image, d_image), (alpha, d_alpha)]
-        torch.autograd.backward(*zip(*pulls, strict=True))
+        tensors, gradients = zip(*pulls, strict=True)
+        torch.autograd.backward(tensors, gradients)
 
         for part in self.learner, *self.course.addons:
             part.update(turn)

@@ -27,6 +27,11 @@ def step_splats(
 
 
 @inline
+def _later(chosen: np.ndarray, row: int, rows: int) -> int:
+    return chosen[min(int(np.int64(row)) + rows, len(chosen) - 1)]
+
+
+@inline
 def _moves(gradient: Lanes) -> bool:
     return any_lane(gradient * gradient > 0)
 
@@ -46,7 +51,7 @@ def _regularize(
 ) -> None:
     for row in prange(len(chosen)):
         splat, gradient = np.uint64(chosen[row]), load(gradients, WIDTH * np.int64(row))
-        prefetch(changes, WIDTH * chosen[min(np.int64(row) + 4 * _AHEAD, len(chosen) - 1)])  # neighbours lie nearby
+        prefetch(changes, WIDTH * _later(chosen, row, 4 * _AHEAD))  # neighbours lie nearby
         if _moves(gradient):
             first, last, vertex = starts[splat], starts[splat + np.uint64(1)], vertices[splat]
             around = full(0)
@@ -82,7 +87,7 @@ def _update(
     for row in prange(len(chosen)):
         splat, gradient = np.uint64(chosen[row]), load(gradients, WIDTH * np.int64(row))
         if _moves(gradient):
-            at, soon = WIDTH * np.int64(splat), WIDTH * chosen[min(np.int64(row) + _AHEAD, len(chosen) - 1)]
+            at, soon = WIDTH * np.int64(splat), WIDTH * _later(chosen, row, _AHEAD)
             prefetch(moments, 2 * soon)
             prefetch(moments, 2 * soon + WIDTH)
             prefetch(first_rows, soon)
