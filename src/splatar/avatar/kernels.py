@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from splatar.render.gpu import checked_kernels
 from splatar.render.threads import start_threads
 
 
@@ -14,6 +15,7 @@ def kernels_for(tensor: Tensor) -> Any:
         from splatar.avatar import cpu
 
         return cpu
+    checked_kernels(tensor.device)  # says so clearly if Triton cannot work here
     from splatar.avatar import gpu
 
     return gpu

@@ -10,7 +10,7 @@ from splatar.render.gpu.room import outgrown
 Work = Callable[[], None]
 
 _MOST_GRAPHS = 500  # each takes a little of the driver's memory
-_RUNS_BETWEEN_CHECKS = 500
+_FEWEST_RUNS = 16  # between asking whether the rasteriser has outgrown the graphs, which waits for the GPU
 
 
 class Replays:
@@ -30,9 +30,11 @@ class Replays:
         if self._recorder is None:
             return work()
         self._runs += 1
-        if self._runs % _RUNS_BETWEEN_CHECKS == 0 and outgrown():
-            self._graphs.clear()
-            self._recorder.forget()
+        if self._runs >= max(_FEWEST_RUNS, 2 * len(self._warmed)):
+            self._runs = 0
+            if outgrown():
+                self._graphs.clear()
+                self._recorder.forget()
         if key in self._warmed and key not in self._graphs and len(self._graphs) < _MOST_GRAPHS:
             if not self._graphs:
                 torch.cuda.empty_cache()  # the allocator cannot give back its spare memory while it records

@@ -17,7 +17,8 @@ def place(
     carriers: Tensor, rows: Tensor, corners: Tensor, barycentric: Tensor, chosen: Tensor, culling: bool
 ) -> tuple[Tensor, ...]:
     placed = tuple(rows.new_empty(len(rows), *shape) for shape in ((3,), (9,), (), (3,)))
-    _place[programs(len(rows))](carriers, rows, corners, barycentric, *placed, len(rows), int(culling))
+    with torch.cuda.device_of(rows):  # Triton launches on the current device
+        _place[programs(len(rows))](carriers, rows, corners, barycentric, *placed, len(rows), int(culling))
     return placed
 
 

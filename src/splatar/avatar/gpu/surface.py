@@ -1,5 +1,6 @@
 """The mesh's vertex rows, a thread to each."""
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -13,7 +14,8 @@ def carry(
     tables: tuple[Tensor, ...], posed: Tensor, viewmat: Tensor, shading: Tensor, light: Tensor, exposure: Tensor
 ) -> tuple[Tensor, Tensor]:
     carriers, terms = posed.new_empty(len(posed), rows.WIDTH), posed.new_empty(len(posed), 4)
-    _carry[programs(len(posed))](*tables, posed, viewmat, shading, light, exposure, carriers, terms, len(posed))
+    with torch.cuda.device_of(posed):  # Triton launches on the current device
+        _carry[programs(len(posed))](*tables, posed, viewmat, shading, light, exposure, carriers, terms, len(posed))
     return carriers, terms
 
 
