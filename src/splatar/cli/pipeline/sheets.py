@@ -53,7 +53,7 @@ def _table(path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
 def _setting(column: str, cell: str, separator: str) -> Layer:
     if cell.startswith(("[", "{")):
         return parse_override(f"{column}={cell}")
-    if (grouped := _GROUPED.fullmatch(cell)) and (grouped[1] == "," or separator == ";"):
+    if (grouped := _GROUPED.fullmatch(cell)) and (grouped[1] == "," or separator == ";" or cell.endswith("000")):
         raise SplatarError(f"{column} is {cell}, which can be read two ways; leave out the thousands' mark.")
     return as_layer({column: cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell})
 
