@@ -65,7 +65,7 @@ class Parameters:
         if not all(np.isfinite(values).all() for values in (rotations, transl, expression, shape)):
             raise SplatarError(f"{source} has values that are not finite.")
         expression = expression[:, : _EXPRESSIONS[others.get("expression_space", "smplx")]]
-        fields: dict[str, Any] = {"frames": np.arange(count), "shape": shape.mean(0).ravel(), "model": model} | others
+        fields: dict[str, Any] = {"frames": np.arange(count), "shape": shape.mean(0).ravel(), "model": model, **others}
         # SMPL has no fingers, which then look best relaxed.
         relaxed = relaxed_hands or model == "smpl"
         return Parameters(rotations=rotations, transl=transl, expression=expression, relaxed_hands=relaxed, **fields)
@@ -87,7 +87,8 @@ class Parameters:
     @staticmethod
     def load(path: Path) -> "Parameters":
         with open_archive(path, "parameters") as file:
-            return Parameters(**{key: array if array.ndim else array.item() for key, array in file.items()})
+            fields: dict[str, Any] = {key: array if array.ndim else array.item() for key, array in file.items()}
+            return Parameters(**fields)
 
 
 def read_exavatar_frames(folder: Path) -> Parameters:
