@@ -63,6 +63,16 @@ def test_a_step_draws_both_renders_and_trains_every_value(body_model):
     assert [name for name, values in before.items() if values.equal(paper.field.get_parameter(name))] == []
 
 
+def test_the_static_render_is_what_the_avatar_shows_without_conditioning(body_model):
+    paper, turn = paper_learner(body_model), turn_for(body_model)
+    paper.prepare(learner.WARM_UP_STEPS)
+    with torch.no_grad():
+        (_, trained), (_, with_far_side) = paper.draw(turn).renders
+        avatar = paper.avatar(torch.ones(len(body_model.template), dtype=torch.bool))
+        shown = avatar.without_pose_conditioning().render(turn.pose, CAMERA)[1]
+    assert (shown - trained).abs().sum() < (shown - with_far_side).abs().sum() / 3
+
+
 def test_the_ablations_leave_out_the_pose_mlps_and_the_joint_offsets(body_model):
     paper = paper_learner(body_model, pose_conditioning=False, joint_offsets=False)
     drawing = paper.draw(turn_for(body_model))
@@ -142,7 +152,7 @@ def test_real_lpips_changes_what_is_learnt(tmp_path_factory, tmp_path):
 
 def test_a_gpu_finds_the_same_penalty_and_gradients(gpu, body_model, monkeypatch):
     monkeypatch.setattr("splatar.avatar.paper.layers._FAST_BFLOAT16", False)
-    monkeypatch.setattr(learner.PaperLearner, "_render", lambda _, assets, camera: (assets.means * assets.colors, None))
+    monkeypatch.setattr(learner.PaperLearner, "_render", lambda _, assets, *rest: (assets.means * assets.colors, None))
     found = []
     for device in CPU.device, gpu.device:
         paper, turn = paper_learner(body_model, device), to_device(turn_for(body_model), device)

@@ -7,7 +7,7 @@ import numpy as np
 from splatar.avatar.model import Avatar
 from splatar.caricature.summary import AVATAR_FILE, SCORES_FILE, CaricatureScores
 from splatar.evaluate.caricature.pictures import portrait
-from splatar.evaluate.study import captioned as captioned
+from splatar.evaluate.study import captioned
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.images import write_image
 from splatar.formats.tables import write_csv

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from splatar.avatar.formulas import BACK_FACE
 from splatar.avatar.model import Avatar
 from splatar.avatar.paper.animation import Assets
 from splatar.avatar.paper.field import PaperField
@@ -12,6 +13,7 @@ from splatar.avatar.paper.mesh import PaperMesh
 from splatar.body.model import BodyModel
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import Camera
+from splatar.geometry.meshes import vertex_normals
 from splatar.render import rasterize
 from splatar.settings.paper import FieldSettings
 from splatar.settings.sections import AvatarSettings, TrainSettings
@@ -64,7 +66,10 @@ class PaperLearner(Learner):
         # The paper's image loss is a mean over the crop, and ours a sum.
         penalty = camera.width * camera.height * torch.stack([*self.regularizers.terms(values).values()]).sum()
         posed = values.assets[-1].means[: len(canonical.body.template)]
-        return Drawing([self._render(assets, camera) for assets in values.assets], posed, [(penalty, None)])
+        static, *others = values.assets
+        renders = [self._render(static, self._facing(static.means.detach(), camera), camera)]
+        renders += [self._render(assets, torch.ones_like(assets.log_scales), camera) for assets in others]
+        return Drawing(renders, posed, [(penalty, None)])
 
     def update(self, turn: Turn) -> None:
         self.adam.step(torch.full_like(turn.rate, rate_factor(self.number, self.steps)))
@@ -72,8 +77,14 @@ class PaperLearner(Learner):
     def avatar(self, filmed: Tensor) -> Avatar:
         return self.field.avatar(filmed)
 
-    def _render(self, assets: Assets, camera: Camera) -> tuple[Tensor, Tensor]:
+    def _facing(self, means: Tensor, camera: Camera) -> Tensor:
+        """(N,) 1 or 0. Without conditioning an avatar leaves its far side out, so that must not fill the gaps here."""
+        base = means[: len(self.field.body.template)]
+        cosines = torch.cosine_similarity(vertex_normals(base, self.field.body.faces), camera.position - base)
+        return (self.field.refine(cosines[:, None])[:, 0] > BACK_FACE).float()
+
+    def _render(self, assets: Assets, opacities: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
         warming = self.number < WARM_UP_STEPS
         scales = (assets.log_scales.clamp(max=math.log(_WARM_UP_SCALE)) if warming else assets.log_scales).exp()
         view = camera.viewmat, camera.K, camera.width, camera.height
-        return rasterize(assets.means, None, scales, torch.ones_like(scales), assets.colors, *view, antialias=True)
+        return rasterize(assets.means, None, scales, opacities, assets.colors, *view, antialias=True)
