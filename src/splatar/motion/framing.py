@@ -16,7 +16,7 @@ from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 from splatar.geometry.cameras import CameraPath, intrinsics
 from splatar.motion.face import FACE, NECK
-from splatar.motion.kinematics import moves, orientation, outermost, surface_points
+from splatar.motion.kinematics import moves, orientation, outermost, over_surface
 from splatar.motion.playback import neighbours
 from splatar.motion.retarget import ARMS, LEGS
 from splatar.motion.turns import between, from_euler
@@ -34,7 +34,7 @@ def framed(avatar: Avatar, poses: Pose, fps: float, settings: AnimationSettings)
     """A camera for each pose that keeps the chosen part of the avatar in the picture throughout."""
     part = moving_part(poses) if settings.framing == "auto" else settings.framing
     vertices = outermost(avatar.body, _vertices(avatar, part))
-    boxes = torch.cat([torch.stack(some.aminmax(dim=1), 1) for some in surface_points(avatar.body, poses, vertices)])
+    boxes = over_surface(avatar.body, poses, vertices, lambda points, _: torch.stack(points.aminmax(dim=1), 1))
     still = ((boxes[:, 0].amin(0) + boxes[:, 1].amax(0)) / 2).expand(len(poses), 3)
     following = _evened_out(boxes.mean(1), _LAG * fps)
     if part == "body" and boxes[:, 0, 1].median() < 0.2:  # With the feet in view, the floor should keep still.
@@ -47,11 +47,12 @@ def framed(avatar: Avatar, poses: Pose, fps: float, settings: AnimationSettings)
 
     def distances(targets: Tensor) -> tuple[float, float]:
         """How far the camera must be from its targets, and how far that puts it from the person at the most."""
-        needed, start = torch.zeros(len(poses)), 0
-        for points in surface_points(avatar.body, poses, vertices):
-            rows = slice(start, start := start + len(points))
+
+        def needed_by(points: Tensor, rows: slice) -> Tensor:
             local = (points - targets[rows, None]) @ turns[rows].mT
-            needed[rows] = ((local[..., :2].abs() * slopes).amax(-1) - local[..., 2]).amax(1)
+            return ((local[..., :2].abs() * slopes).amax(-1) - local[..., 2]).amax(1)
+
+        needed = over_surface(avatar.body, poses, vertices, needed_by)
         return float(needed.max()), float(needed.max() + ((boxes.mean(1) - targets) * turns[:, 2]).sum(1).max())
 
     targets, (distance, farthest) = still, distances(still)

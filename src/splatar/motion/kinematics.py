@@ -1,6 +1,6 @@
 """Where a body's joints and surface are, over a whole motion."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -13,19 +13,25 @@ from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT_COUNT, JOINT_PARENTS
 from splatar.geometry.rotations import rotation_matrices
 
-_CHUNK = 256  # poses at a time
+_CHUNK = 64  # poses at a time
 
 
-def chunks(poses: Pose) -> Iterator[Pose]:
-    return (poses[start : start + _CHUNK] for start in range(0, len(poses), _CHUNK))
+def _measured(body: BodyModel, poses: Pose, measure: Callable[[Tensor, slice], Tensor]) -> Tensor:
+    """(T, ...) from the (t, B, 3, 4) bone transforms of a few rows at a time."""
+    results = torch.empty(0)
+    for start in range(0, len(poses), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        some = measure(body.rig.bone_transforms(body.joints, poses[rows]), rows)
+        if start == 0:  # Small results that were kept apart would pin the large temporaries' memory.
+            results = some.new_empty(len(poses), *some.shape[1:])
+        results[rows] = some
+    return results
 
 
 def joint_positions(body: BodyModel, poses: Pose) -> Tensor:
     """(T, 55, 3) world metres."""
     joints = F.pad(body.joints, (0, 1), value=1.0)[..., None]
-    return torch.cat(
-        [(body.rig.bone_transforms(body.joints, some) @ joints)[:, :JOINT_COUNT, :, 0] for some in chunks(poses)]
-    )
+    return _measured(body, poses, lambda transforms, _: (transforms @ joints)[:, :JOINT_COUNT, :, 0])
 
 
 def zero_pose_joints(body: BodyModel) -> Tensor:
@@ -33,10 +39,10 @@ def zero_pose_joints(body: BodyModel) -> Tensor:
     return joint_positions(body, replace(body.rig.at_rest(), rotations=torch.zeros(JOINT_COUNT, 3))[None])[0]
 
 
-def surface_points(body: BodyModel, poses: Pose, vertices: Tensor) -> Iterator[Tensor]:
-    """(t, P, 3) places of the (P,) numbered vertices, expressions aside, for a few of the poses at a time."""
+def over_surface(body: BodyModel, poses: Pose, vertices: Tensor, measure: Callable[[Tensor, slice], Tensor]) -> Tensor:
+    """(T, ...): `measure` of the (t, P, 3) places of the numbered vertices, expressions aside, and of their rows."""
     points, weights = body.template[vertices], body.weights[vertices]
-    return (skin(points, weights, body.rig.bone_transforms(body.joints, some)) for some in chunks(poses))
+    return _measured(body, poses, lambda transforms, rows: measure(skin(points, weights, transforms), rows))
 
 
 def outermost(body: BodyModel, among: Tensor | None = None) -> Tensor:

@@ -11,7 +11,7 @@ from splatar.body.model import BodyModel
 from splatar.formats.motion import Motion, Pose, leg_length
 from splatar.formats.skeleton import JOINT, SIDES
 from splatar.geometry.rotations import rotation_matrices
-from splatar.motion.kinematics import moves, orientation, outermost, surface_points
+from splatar.motion.kinematics import moves, orientation, outermost, over_surface
 from splatar.motion.turns import axis_angles
 from splatar.motion.upright import AXES, World, find_up, upright_turn
 
@@ -86,7 +86,7 @@ def retarget(body: BodyModel, motion: Motion, world: World | None, up: str | Non
 
 def _lowest(body: BodyModel, poses: Pose) -> Tensor:
     """(T,) the height of the body's lowest point."""
-    return torch.cat([points[..., 1].amin(1) for points in surface_points(body, poses, outermost(body))])
+    return over_surface(body, poses, outermost(body), lambda points, _: points[..., 1].amin(1))
 
 
 def _floor(lowest: Tensor, interval: float) -> Tensor:

@@ -13,10 +13,10 @@ from splatar.errors import SplatarError
 from splatar.formats.motion import Pose
 from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import CameraPath
+from splatar.motion.kinematics import outermost, over_surface
 from splatar.motion.sources import Take, read_take
 from splatar.scene.model import SCENE_FILE, Scene
 
-_REACH = 0.3  # metres by which the body is usually nearer than its pelvis
 _DEPTH_STEP = 0.25  # metres
 
 
@@ -39,8 +39,11 @@ class Setting:
         """(H, W, 3) uint8 for each pose, on the avatar's device. Poses and cameras are in the upright world."""
         back = self.own.placement.inverse()
         poses, cameras = back.poses(poses), replace(cameras, viewmats=back.viewmats(cameras.viewmats))
-        pelvis = cameras.to_camera(poses.translation[:, None])[:, 0, 2]
-        nearest = ((pelvis - _REACH) / _DEPTH_STEP).floor() * _DEPTH_STEP
+        body = to_device(avatar.body, "cpu")
+        nearest = over_surface(
+            body, poses, outermost(body), lambda points, rows: cameras.select(rows).to_camera(points)[..., 2].amin(1)
+        )
+        nearest = (nearest / _DEPTH_STEP).floor() * _DEPTH_STEP
         views = torch.cat([cameras.viewmats.flatten(1), cameras.K.flatten(1), nearest[:, None]], 1)
         scene, poses, cameras = to_device((self.scene, poses, cameras), avatar.rows.device)
         for index in range(len(poses)):
