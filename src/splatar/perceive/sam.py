@@ -16,6 +16,7 @@ from splatar.formats.images import read_image, write_image
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.formats.skeleton import SIDES
+from splatar.formats.supplied import MASKS, supplied
 from splatar.perceive.plate import person_unit
 from splatar.perceive.segment import BAND, tidy
 from splatar.perceive.weights import sam_folder
@@ -24,6 +25,7 @@ from splatar.settings.estimators import MaskSettings
 SAM_FILE = "model.txt"
 _SIDE = 1024  # of the image that every SAM takes
 _MARGIN = 0.06  # of the person's size, round the crop
+_UNSURE = 220  # in a rough mask, enough to keep a piece but not to fill a hole; see `tidy`
 _JOINTS = ("ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle", "hand_9")
 _PROMPTS = [LANDMARK[name] for name in ("nose", *(f"{side}_{joint}" for side in SIDES for joint in _JOINTS))]
 
@@ -92,9 +94,11 @@ def segment_frames(frames: Path, landmarks: Path, out: Path, masks: MaskSettings
     """Write `NNNNNN.png`, 255 on the person and 0 elsewhere."""
     views, seen = Capture.load(frames / CAPTURE_FILE).views, Observations.load(landmarks / OBSERVATIONS_FILE)
     segmenter = Segmenter(sam_folder(masks), choose_device(device))
+    # A dataset's mask is the rough one then. It shows no doubt, even where it covers the gap under a bent arm.
+    surest = _UNSURE if seen.whole_body and supplied(frames, MASKS) else 255
     with atomic_folder(out) as folder:
         for row, view in enumerate(tqdm(views, desc="sam", unit="frame")):
             image, rough = read_image(frames / view.image), read_image(landmarks / view.png_name)
-            person = segmenter.person(image, rough, seen.points[row], seen.confidence[row])
+            person = segmenter.person(image, np.minimum(rough, surest), seen.points[row], seen.confidence[row])
             write_image(folder / view.png_name, person * np.uint8(255))
         (folder / SAM_FILE).write_text(masks.sam_model, encoding="utf-8")
