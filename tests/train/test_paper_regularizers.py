@@ -77,8 +77,8 @@ def test_the_laplacians_hold_offsets_scales_and_colours_in_both_renders(case):
 
 
 def test_hands_may_shrink_but_not_swell(case):
-    normals, share = vertex_normals(case.body.template, case.body.faces), case.mesh.regions["hands"].float().mean()
-    assert case.terms(offsets=0.002 * normals)["hand_swelling"] == pytest.approx(float(share), rel=1e-4)
+    normals = vertex_normals(case.body.template, case.body.faces)
+    assert case.terms(offsets=0.002 * normals)["hand_swelling"] == pytest.approx(1, rel=1e-4)
     assert case.terms(offsets=-0.002 * normals)["hand_swelling"] == 0
 
 
@@ -87,7 +87,7 @@ def test_each_hand_is_drawn_to_its_own_mean_colour(case):
     colors[left] = 0.2
     assert case.terms(colors=colors)["hand_color"] < 1e-9
     colors[left] += 0.3 * noise(case, 3)[left]
-    expected = 2 * 0.01 * colors[left].var(0, correction=0).mean() * left.float().mean()
+    expected = 2 * 0.01 * colors[left].var(0, correction=0).mean()
     assert case.terms(colors=colors)["hand_color"] == pytest.approx(float(expected), rel=1e-3)
 
 

@@ -95,7 +95,9 @@ def test_lpips_compares_each_render_with_the_photo_over_one_colour(body_model):
 def test_in_the_scene_the_photo_pulls_in_an_outline_whatever_the_mask_says(body_model):
     green, photo = torch.tensor([0, 1.0, 0]).expand(200, 120, 3), torch.zeros(200, 120, 3, dtype=torch.uint8)
     photo[:, :60, 0] = photo[:, 60:, 1] = 255  # a red person on the left
-    addon = InSceneLoss(SimpleNamespace(behind=lambda *_: green, photo=lambda *_: photo), LpipsLoss(1, mean_square()))
+    addon = InSceneLoss(
+        SimpleNamespace(behind=lambda *_: green, photo=lambda *_: photo, usable=[0]), LpipsLoss(1, mean_square())
+    )
     turn, alpha = turn_for(body_model), torch.full((200, 120), 0.5, requires_grad=True)
     addon.begin(body_model, SimpleNamespace(sightings=[turn], device=CPU.device), 1)
     pulls = addon.losses(turn, Drawing([(alpha[..., None] * torch.tensor([1.0, 0, 0]), alpha)], None))

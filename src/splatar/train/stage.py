@@ -15,7 +15,7 @@ from splatar.fit.figure import Figure
 from splatar.fit.following import fill_between
 from splatar.fit.identity import IDENTITY_FILE, Identity
 from splatar.fit.registration import shown_freedom
-from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
+from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary
 from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion, leg_length
 from splatar.geometry.cameras import CameraPath
@@ -92,17 +92,24 @@ def train_avatar(
         losses=tuple(float(losses[stretch].mean()) for stretch in stretches),
         pose_drift=float((after.joints - before.joints).norm(dim=-1).mean()),
     )
-    with torch.no_grad():
-        held_out = np.array([view.held_out for view in footage.capture.views])
-        everything = Evidence.gather(footage, path, list(range(len(held_out))), outlines=held_out, device=course.device)
-        poses = fill_between(trained.body, everything, fitted.poses, views, aligned)
+    if FitSummary.load(fit / SUMMARY_FILE).poses_supplied:
+        poses = fitted.poses.replaced(torch.tensor(views), aligned)
+    else:
+        with torch.no_grad():
+            held_out = np.array([view.held_out for view in footage.capture.views])
+            everything = Evidence.gather(
+                footage, path, list(range(len(held_out))), outlines=held_out, device=course.device
+            )
+            poses = fill_between(trained.body, everything, fitted.poses, views, aligned)
     if backdrop:
         poses, cameras = backdrop.refined(poses)
-        backdrop.scene().save(out_avatar.with_name(SCENE_FILE))
-    else:
-        out_avatar.with_name(SCENE_FILE).unlink(missing_ok=True)
     trained.save(out_avatar)
     replace(fitted, poses=poses, leg_length=leg_length(trained.body.joints)).save(out_motion)
     cameras.model_copy(update={"points": ()}).save(out_cameras)
     history.save(out_history)
+    # Last, since Snakemake would restore the old avatar after a failure, but not its scene.
+    if backdrop:
+        backdrop.scene().save(out_avatar.with_name(SCENE_FILE))
+    else:
+        out_avatar.with_name(SCENE_FILE).unlink(missing_ok=True)
     checkpoint.unlink(missing_ok=True)

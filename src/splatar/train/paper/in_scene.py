@@ -25,6 +25,8 @@ class InSceneLoss(Addon):
         self.photos = [self.backdrop.photo(row, camera).to(survey.device) for row, camera in enumerate(cameras)]
 
     def losses(self, turn: Turn, drawing: Drawing) -> list[Pull]:
+        if turn.row not in self.backdrop.usable:  # its camera was not located, so the background is misplaced
+            return self.lpips.losses(turn, drawing) if self.lpips else []
         behind = self.backdrop.behind(turn.row, turn.target.camera)
         pictures = [image + (1 - alpha[..., None]) * behind for image, alpha in drawing.renders]
         photo = _completed(self.photos[turn.row], pictures[-1], turn.target.occluded)

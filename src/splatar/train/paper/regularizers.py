@@ -1,6 +1,6 @@
 """The paper's regularisers (sections 3.4 and C), with the weights of its authors' release.
 
-Each is a mean over all splats and channels, in which those outside its region count as zeros.
+Each is a mean over splats and channels. Those of the hands and the arms take it over their own splats only.
 """
 
 from collections.abc import Mapping
@@ -85,7 +85,7 @@ class Regularizers:
             "offset_laplacian": self._bending("offset_laplacian", totals),
             "scale_laplacian": self._bending("scale_laplacian", scales),
             "color_laplacian": self._bending("color_laplacian", colors),
-            "hand_swelling": cosines.clamp(min=0).mean(),
+            "hand_swelling": cosines.clamp(min=0).sum() / self.hands.sum(),
             "hand_color": _HAND_COLOR * torch.stack([self._hand_color(one) for one in colors]).sum(),
             "arm_color": _ARM_COLOR * torch.stack([self._arm_color(one) for one in colors]).sum(),
             "joint_offset": (self.joint_weights * joints.square()).mean(),
@@ -101,10 +101,11 @@ class Regularizers:
 
     def _hand_color(self, colors: Tensor) -> Tensor:
         usual = self.hands.T @ colors.detach() / self.hands.sum(0)[:, None]
-        return (self.hands.sum(1, keepdim=True) * colors - self.hands @ usual).square().mean()
+        return ((colors - self.hands @ usual).square().mean(1) @ self.hands / self.hands.sum(0)).sum()
 
     def _arm_color(self, colors: Tensor) -> Tensor:
-        return (self.undersides * colors - self.from_top(colors.detach())).square().mean()
+        errors = self.undersides * colors - self.from_top(colors.detach())
+        return errors.square().mean(1).sum() / self.undersides.sum().clamp(min=1)
 
 
 def _arm_tops(body: BodyModel, mesh: PaperMesh) -> sparse.csr_array:
