@@ -2,18 +2,19 @@ include: "outputs.smk"
 
 
 rule exports:
-    """Write the avatar for other programs. A mesh and a page carry the video's own motion."""
+    """Write the avatar or its caricature for other programs. A mesh and a page carry the video's own motion."""
     input:
         avatar=avatar_source,
         motion=SUBJECT / "motion.npz",
         recipe=recipe("exports"),
     output:
-        out=update(SUBJECT / "exports" / "avatar.{suffix}"),
+        out=update(SUBJECT / "exports" / "{figure}.{suffix}"),
     log:
-        LOGS / "exports.{suffix}.log",
+        LOGS / "exports.{figure}.{suffix}.log",
     benchmark:
-        BENCHMARKS / "exports.{suffix}.tsv"
+        BENCHMARKS / "exports.{figure}.{suffix}.tsv"
     wildcard_constraints:
+        figure="avatar|caricature",
         suffix="ply|spz|glb|html",
     conda:
         ENVIRONMENT

@@ -13,9 +13,10 @@ def listed_outputs(subject_settings):
     formats = {
         name: (each if "format" in each.model_fields_set else base).format for name, each in listed.animations.items()
     }
+    figures = ["avatar", "caricature"] if subject_settings.caricature.enabled else ["avatar"]
     return [
         *(f"animations/{name}.{suffix}" for name, suffix in formats.items()),
-        *(f"exports/avatar.{suffix}" for suffix in listed.exports),
+        *(f"exports/{figure}.{suffix}" for figure in figures for suffix in listed.exports),
     ]
 
 
@@ -29,7 +30,7 @@ def avatar_source(wildcards):
         animation = animation_of(wildcards)
         exaggerated = animation.caricature or animation.regions
     else:
-        exaggerated = settings_of(wildcards).caricature.enabled
+        exaggerated = wildcards.figure == "caricature"
     return str(PLAN.results / wildcards.subject / ("caricature" if exaggerated else "avatar.safetensors"))
 
 

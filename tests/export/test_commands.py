@@ -18,7 +18,7 @@ from .outside import gltf_of
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("Zoë's files")
     mannequin().save(folder / "avatar")
-    for name in ("kick.npz", "other/kick.npz"):
+    for name in ("kick.npz", "other/kick.npz", "motion.npz"):
         kick(mannequin()).save(folder / name)
     for name in ("avatar", "kick.npz"):
         (folder / f"cut-{name}").write_bytes((folder / name).read_bytes()[:-200])
@@ -58,6 +58,8 @@ def test_motions_become_animations_named_without_their_paths(splatar, folder, tm
         ("me.glb", "avatar --motion cut-kick.npz", "cut-kick.npz"),
         ("me.obj", "avatar", "must end in .ply, .spz, .glb or .html"),
         ("me.ply", "avatar --frame 3", "Name a motion"),
+        ("me.glb", "avatar --face expressions", "--motion"),
+        ("me.glb", "avatar --motion wave --up north", "animation.up"),
         ("me.ply", "avatar --motion wave --frame 500", "no frame 500"),
         ("me.spz", "avatar --motion wave --motion turntable", "one motion"),
         ("me.html", "avatar --splats", "Only a .glb"),
@@ -84,6 +86,27 @@ def test_caricature_options_set_its_sliders_the_whole_one_first(splatar, tmp_pat
     groups = {group["label"]: group["sliders"] for group in given["tabs"][-1]["groups"]}
     assert [(slider["label"], slider["value"]) for slider in groups["Caricature"]] == [("Whole face", 0.5), ("Nose", 1)]
     assert [slider["high"][0][0] - len(given["rest"]) for group in groups.values() for slider in group] == [2, 1, 0]
+
+
+def test_the_own_motion_is_the_one_beside_the_avatar_and_takes_the_settings(splatar, monkeypatch):
+    given = []
+    monkeypatch.setattr(
+        "splatar.export.files.encode_page", lambda _, __, motions, *___: given.extend(motions.values()) or b""
+    )
+    for options in "own", "kick.npz", "own --up=-y", "own --set=animation.up=-y":
+        assert splatar("export", "avatar", "--out=own.html", "--motion", *options.split()) == 0
+    own, named, flipped, by_setting = (motion.poses.rotations for motion in given)
+    assert own.equal(named)
+    assert flipped.equal(by_setting)
+    assert not own.equal(flipped)
+
+
+def test_the_workflow_exports_a_caricature_at_full_strength(tmp_path, monkeypatch):
+    avatar = replace(mannequin(), blend_shapes={"caricature": mannequin().blend_shapes[SHAPE]})
+    monkeypatch.setattr(Avatar, "load", lambda path: avatar)
+    monkeypatch.setattr("splatar.export.files.encode_page", lambda _, shapes, *__: repr(shapes).encode())
+    export_file(tmp_path / "avatar", tmp_path / "caricature.html")
+    assert (tmp_path / "caricature.html").read_text() == "{'caricature': 1.0}"
 
 
 def test_a_motion_for_another_body_model_is_refused(tmp_path):

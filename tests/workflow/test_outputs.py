@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 CONFIG = """
 animation: {size: [64, 32], format: webm}
 outputs:
@@ -32,6 +34,18 @@ def test_listed_outputs_are_made_from_their_drivers_and_remade_one_by_one(checko
     walk.write_text("another walk")
     checkout.run("data", "--config", "outputs.yaml")
     assert [path.name for path, time in times.items() if path.stat().st_mtime_ns != time] == ["walk.mov"]
+
+
+@pytest.mark.slow
+def test_a_caricature_is_exported_beside_the_avatar(checkout):
+    arguments, folder = ("data", "--set", "caricature.enabled=true"), checkout.results / "alice"
+    checkout.run(*arguments)
+    (folder / "caricature" / "avatar.safetensors").touch()  # The quick stage writes only the folder's marker.
+    checkout.run(*arguments, "--set", "outputs.exports=[spz]")
+    assert {path.name: json.loads(path.read_text())["avatar"] for path in folder.glob("exports/*")} == {
+        "avatar.spz": str(folder / "avatar.safetensors"),
+        "caricature.spz": str(folder / "caricature" / "avatar.safetensors"),
+    }
 
 
 def test_a_missing_motion_is_named_before_any_work(checkout):

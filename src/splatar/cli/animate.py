@@ -13,12 +13,15 @@ from splatar.errors import SplatarError
 _MOTION = "A .bvh, .npz or .csv file, a folder, a video, or one of turntable, wave, expressions and own."
 _CAMERA = "auto, fixed, orbit, filmed (the driving video's own), or a cameras.json.  [default: auto]"
 
+Face = Annotated[str | None, Option(metavar="MOTION", help="Take the face from this video or file.")]
+Up = Annotated[str | None, Option(metavar="AXIS", help="The motion file's up axis, such as z or -y.  [default: found]")]
+
 
 def animate(
     avatar: Annotated[Path, Argument(metavar="AVATAR", help="An avatar.safetensors.")],
     motion: Annotated[str, Argument(metavar="MOTION", help=_MOTION)],
     out: Annotated[Path, Option(metavar="FILE|FOLDER", help="A .mp4, .mov, .webm or .mkv file, or a folder for PNGs.")],
-    face: Annotated[str | None, Option(metavar="MOTION", help="Take the face from this video or file.")] = None,
+    face: Face = None,
     side_by_side: Annotated[bool, Option("--side-by-side", help="Show the driving video beside the avatar.")] = False,
     size: Annotated[str | None, Option(metavar="WxH", help="In pixels.  [default: 1024x1024]")] = None,
     background: Annotated[
@@ -30,9 +33,7 @@ def animate(
     elevation: Annotated[float | None, Option(metavar="DEGREES", help="Look down from above.")] = None,
     fps: Annotated[float | None, Option(metavar="N", help="Frames a second.  [default: the motion's]")] = None,
     speed: Annotated[float | None, Option(metavar="FACTOR", help="Above 1 is faster.  [default: 1]")] = None,
-    up: Annotated[
-        str | None, Option(metavar="AXIS", help="The file's up axis, such as z or -y.  [default: found]")
-    ] = None,
+    up: Up = None,
     caricature: Caricature = None,
     regions: Regions = None,
     shapes: Shapes = None,

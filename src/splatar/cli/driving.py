@@ -29,7 +29,7 @@ from splatar.settings.outputs import AnimationSettings
 
 
 def load_motion(
-    avatar: Avatar,
+    avatar: Avatar | Path | str,
     source: Source,
     *,
     face: Source | None = None,
@@ -39,12 +39,15 @@ def load_motion(
     """A motion of `avatar`, from a built-in name, a file, a folder, a video or a mapping of SMPL-X parameters.
 
     It has y up and the floor at zero. `face` is another source, whose face it gets. `settings`, such as
-    `{"stack": "paper"}`, say how a video is tracked and where the SMPL-X files are.
+    `{"stack": "paper"}`, say how a video is tracked and where the SMPL-X files are. The name `own` needs the avatar
+    as a path.
     """
-    layer = merge([as_layer(settings or {}), {"animation": {"up": up}}])
-    resolved = resolve(layer)
-    source, face = (_followed(each, layer, None) for each in (source, face))
-    return _takes(avatar, source, face, resolved.animation.up, resolved.body)[0].motion
+    layer = as_layer(settings or {})
+    resolved = resolve(merge([layer, {"animation": {"up": up} if up else {}}]))
+    model, home = _opened(avatar)
+    face = resolved.animation.face if face is None else face
+    source, face = (_followed(each, home, layer, None) for each in (source, face))
+    return _takes(model, source, face, resolved.animation.up, resolved.body)[0].motion
 
 
 def animate(
@@ -74,12 +77,12 @@ def animate(
     if isinstance(animation.camera, Path) and not animation.camera.is_file():
         raise SplatarError(f"The camera {str(animation.camera)!r} is not auto, fixed, orbit or filmed, nor a file.")
     for source in avatar, motion, face:
-        if isinstance(source, str | Path) and Path(source).exists() and Path(source).resolve() == out.resolve():
+        if isinstance(source, str | Path) and Path(source).exists() and out.exists() and out.samefile(source):
             raise SplatarError(f"Writing {out} would replace an input; choose another output.")
     # What can be refused now should not wait for a video to be tracked.
     check_output(out, transparent=animation.background != "scene" and parse_colour(animation.background) is None)
-    model, home = (avatar, None) if isinstance(avatar, Avatar) else (Avatar.load(avatar), _home(Path(avatar)))
-    motion, face = (_followed(each, layer, cores) for each in (_own(motion, home), face))
+    model, home = _opened(avatar)
+    motion, face = (_followed(each, home, layer, cores) for each in (motion, face))
     take, shown = _takes(model, motion, face, animation.up, resolved.body)
     extras: dict[str, Any] = {"home": home, "camera": given, "shapes": shapes, "shown": shown}
     return render_animation(model, take, out, animation, device=resolved.device, **extras)
@@ -95,10 +98,14 @@ def make_animation(
     face_driver: Path | None = None,
 ) -> None:
     """The workflow's stage. The drivers are what the workflow made of the videos or the subject that it names."""
-    model = Avatar.load(avatar)
-    source = driver or _own(animation.motion, _home(avatar))
+    model, home = _opened(avatar)
+    source = driver or _own(animation.motion, home)
     take, shown = _takes(model, source, face_driver or animation.face, animation.up, body)
-    render_animation(model, take, out, animation, device=device, home=_home(avatar), shown=shown)
+    render_animation(model, take, out, animation, device=device, home=home, shown=shown)
+
+
+def _opened(avatar: Avatar | Path | str) -> tuple[Avatar, Path | None]:
+    return (avatar, None) if isinstance(avatar, Avatar) else (Avatar.load(avatar), _home(Path(avatar)))
 
 
 def _home(avatar: Path) -> Path:
@@ -115,8 +122,8 @@ def _own(source: Source, home: Path | None) -> Source:
     return home / MOTION_FILE
 
 
-def _followed(source: Any, layer: Layer, cores: int | None) -> Any:
-    return tracked(Path(source), layer, cores) if is_video(source) else source
+def _followed(source: Any, home: Path | None, layer: Layer, cores: int | None) -> Any:
+    return tracked(Path(source), layer, cores) if is_video(source) else _own(source, home)
 
 
 def _takes(

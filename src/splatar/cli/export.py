@@ -7,14 +7,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from splatar.cli.animate import Face, Up
 from splatar.cli.caricature_options import Caricature, Regions, Shapes, still_weights
+from splatar.cli.options import Config, Overrides
 from splatar.cli.pipeline.cache import cache_folder
 from splatar.errors import SplatarError
 from splatar.export.choices import DEGREE, MAX_DEGREE, TEXTURE_SIZE, TEXTURE_SIZES, export_format
 
 Motions = Annotated[
     list[str] | None,
-    Option("--motion", metavar="MOTION", help="A motion file, a video or a built-in name. Repeatable."),
+    Option("--motion", metavar="MOTION", help="A motion file, a video, a built-in name or own. Repeatable."),
 ]
 
 
@@ -22,6 +24,8 @@ def export(
     avatar: Annotated[Path, Argument(metavar="AVATAR", help="An avatar.safetensors.")],
     out: Annotated[Path, Option(metavar="FILE", help="Its ending chooses the format: .ply, .spz, .glb or .html.")],
     motions: Motions = None,
+    face: Face = None,
+    up: Up = None,
     frame: Annotated[int | None, Option(metavar="N", help="Stand in this frame of the first motion.")] = None,
     caricature: Caricature = None,
     regions: Regions = None,
@@ -34,22 +38,31 @@ def export(
     texture_size: Annotated[
         int, Option(min=TEXTURE_SIZES[0], max=TEXTURE_SIZES[-1], metavar="N", help="For .glb: texels a side.")
     ] = TEXTURE_SIZE,
+    config: Config = None,
+    overrides: Overrides = None,
 ) -> None:
     """Write an avatar for other programs.
 
     A .ply or .spz holds splats in one pose, a .glb a skinned and textured mesh, and an .html a page that plays the
-    avatar offline. A mesh and a page carry the motions that you name.
+    avatar offline. A mesh and a page carry the motions that you name. The settings say how a video is tracked.
     """
     sources = motions or []
+    if (face or up) and not sources:
+        raise SplatarError("--face and --up change a motion; name one with --motion.")
     export_format(out, splats=splats, motion_count=len(sources), frame=frame)
 
     from splatar.avatar.model import Avatar
     from splatar.cli.driving import load_motion
     from splatar.export.files import export_avatar
+    from splatar.settings.load import gather
 
     model = Avatar.load(avatar)
     weights = still_weights(shapes, caricature, regions, list(model.blend_shapes))
-    loaded = {title: load_motion(model, source) for title, source in zip(_titles(sources), sources, strict=True)}
+    settings = gather(None, config, overrides or ())
+    loaded = {
+        title: load_motion(avatar if "own" in (source, face) else model, source, face=face, up=up, settings=settings)
+        for title, source in zip(_titles(sources), sources, strict=True)
+    }
     export_avatar(
         model,
         out,

@@ -17,6 +17,7 @@ from splatar.export.still import still_gaussians
 from splatar.formats.atomic import atomic_file
 from splatar.formats.motion import Motion, Pose
 from splatar.formats.ply import write_ply
+from splatar.formats.shapes import CARICATURE
 from splatar.formats.tensors import to_device
 from splatar.motion.playback import poses_at
 from splatar.motion.sources import read_motion
@@ -72,10 +73,13 @@ def export_avatar(
 
 
 def export_file(avatar: Path, out: Path, motion: Path | None = None) -> None:
-    """The workflow's stage. A character and a page get the `motion`; still splats stand relaxed."""
+    """The workflow's stage. A character and a page get the `motion`; still splats stand relaxed.
+
+    A caricature is at its full strength.
+    """
     model = Avatar.load(avatar)
-    plays = motion and export_format(out) in (".glb", ".html")
-    export_avatar(model, out, motions={motion.stem: read_motion(model, motion)} if motion and plays else None)
+    motions = {motion.stem: read_motion(model, motion)} if motion and export_format(out) in (".glb", ".html") else None
+    export_avatar(model, out, motions=motions, shapes={CARICATURE: 1.0} if CARICATURE in model.blend_shapes else None)
 
 
 def _chosen_pose(avatar: Avatar, motions: Mapping[str, Motion], frame: int | None) -> tuple[Pose, float]:

@@ -53,4 +53,4 @@ class OutputSettings(Section):
     animations: dict[FileName, AnimationSettings] = Field(default_factory=dict)
     """Videos to make as `animations/NAME.mp4`: by name, each with its changes to the section `animation`."""
     exports: tuple[Literal["ply", "spz", "glb", "html"], ...] = ()
-    """Files to make as `exports/avatar.ply` and so on."""
+    """Files to make as `exports/avatar.ply` and so on, and as `exports/caricature.ply` if there is one."""
