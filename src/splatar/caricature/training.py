@@ -37,7 +37,7 @@ class Lesson:
     @staticmethod
     def of(warper: Warper, target: Target, pose: Pose) -> "Lesson | None":
         real = warper.head_crop(target, pose)
-        return real and Lesson(pose, real, warper.warped(real, pose))
+        return Lesson(pose, real, warper.warped(real, pose)) if real else None
 
 
 def hair(avatar: Avatar) -> Tensor:

@@ -26,7 +26,7 @@ class Critics:
 
     def __init__(self, caricature_eval: CaricatureEvalSettings, device: torch.device | str = "cpu") -> None:
         self.settings, self.device = caricature_eval, device
-        self.clip, self.dino = (name and self._network(name) for name in (self.settings.clip, self.settings.dino))
+        self.clip, self.dino = map(self._network, (self.settings.clip, self.settings.dino))
         self.diffusion = self.settings.diffusion and _diffusion_pipeline(self.settings.diffusion).to(device)
 
     @torch.no_grad()
@@ -51,7 +51,9 @@ class Critics:
             scores["sd"] = 1 - float(np.mean([self._noise_error(render) for render in renders]))
         return scores
 
-    def _network(self, name: str) -> Any:
+    def _network(self, name: str | None) -> Any:
+        if name is None:
+            return None
         with _loading(name):
             from transformers import AutoModel
 
