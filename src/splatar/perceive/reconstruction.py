@@ -53,10 +53,14 @@ def reconstruct(pictures: Iterable[tuple[int, np.ndarray, np.ndarray]], threads:
         _match(database, images, masks, max(clear.shape), threads)
         if _only_pans(database):
             raise NoReconstruction(_PAN)
-        try:
-            return checked(map_travel(database, images, count), count)
-        except NoReconstruction:
-            return checked(map_sway(database, images, count), count)
+        for mapper in map_travel, map_sway:
+            try:
+                return checked(mapper(database, images, count), count)
+            except NoReconstruction as failure:
+                reason = str(failure)
+            except (RuntimeError, ValueError):  # how COLMAP's own checks fail, on degenerate geometry
+                reason = "COLMAP broke off its reconstruction of the background."
+    raise NoReconstruction(reason)
 
 
 def _match(database: Path, images: Path, masks: Path, side: int, threads: int) -> None:

@@ -3,7 +3,10 @@
 It learns only from pixels that are clear of the person. In return it tells the person's training what lies behind them.
 """
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -35,8 +38,14 @@ _HEAD_START = 0.6  # the exponent by which its steps run ahead of the person's, 
 _STEADY_SHARE, _FINAL_RATE = 0.4, 0.05
 _GROWTH_SHARE, _GROWTH_ROUNDS, _MIN_ROUND = 0.6, 12, 10  # the last is in steps
 _FIRST_SHARE = 0.2  # of the cap, for the first picture's sheet, and for the points
+_BATCH = 16  # whole frames that are rendered before threads cut their masks
 _HIDING_SHARE = 1 / 8
 _START_VIEWS, _PLATE_VIEWS, _CHECK_VIEWS = 10, 24, 12
+
+
+def _in_threads(work: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(work, *arguments))
 
 
 class Backdrop:
@@ -60,7 +69,7 @@ class Backdrop:
         self.done = 0
         self.masks: dict[int, Tensor] = {}  # those that were cut again, as PNG files
 
-        targets = [self._target(row) for row in range(len(views))]
+        targets = _in_threads(self._target, views)
         scene = self._start(targets, torch.tensor(cameras.points).view(-1, 6), pelvis)
         units = pixel_sizes(scene.means, [targets[row].camera for row in spread(self.usable, _CHECK_VIEWS)])
         self.field = SceneField.of(scene.to(device), units.to(device), self.degree)
@@ -71,13 +80,7 @@ class Backdrop:
             move_cameras=settings.refine_cameras and cameras.source == "reconstructed",
         )
 
-    def _mask(self, row: int) -> np.ndarray:
-        if row in self.masks:
-            return np.asarray(cv2.imdecode(self.masks[row].numpy(), cv2.IMREAD_GRAYSCALE))
-        return self.footage.mask(self.views[row])
-
-    def _target(self, row: int) -> Target:
-        view = self.views[row]
+    def _target(self, view: int) -> Target:
         return background_target(
             self.footage.image(view), self.footage.mask(view), self.path[view], self.settings.max_side
         )
@@ -163,20 +166,30 @@ class Backdrop:
         """Cut the masks again, now that both sides of the outline are known. A user's own are left as they are."""
         if not self.settings.sharpen_masks or supplied(self.footage.frames, MASKS):
             return
-        for row in self.usable:
-            view = self.views[row]
-            camera = to_device(self.path[view], self.device)
+
+        def rendered(row: int) -> list[np.ndarray]:
+            camera = to_device(self.path[self.views[row]], self.device)
             renders = self.behind(row, camera), avatar.render(poses[row], camera)[1]
-            behind, alpha = ((255 * values.clamp(0, 1)).round().byte().cpu().numpy() for values in renders)
-            mask = recut_mask(self.footage.image(view), self.footage.mask(view), behind, alpha)
-            self.masks[row] = torch.frombuffer(bytearray(encode_image(mask, ".png")), dtype=torch.uint8)
+            return [(255 * values.clamp(0, 1)).round().byte().cpu().numpy() for values in renders]
+
+        def recut(row: int, renders: list[np.ndarray]) -> Tensor:
+            mask = recut_mask(self.footage.image(self.views[row]), self.footage.mask(self.views[row]), *renders)
+            return torch.frombuffer(bytearray(encode_image(mask, ".png")), dtype=torch.uint8)
+
+        for first in range(0, len(self.usable), _BATCH):
+            rows = self.usable[first : first + _BATCH]
+            self.masks.update(zip(rows, _in_threads(recut, rows, [rendered(row) for row in rows]), strict=True))
 
     def person_targets(self, targets: list[Target]) -> list[Target]:
         """The person's targets, with the masks that were cut again."""
-        return [
-            Target.of(self.footage.image(view), self._mask(row), self.path[view]) if row in self.masks else target
-            for row, (view, target) in enumerate(zip(self.views, targets, strict=True))
-        ]
+
+        def cut_out(row: int, view: int) -> Target:
+            if row not in self.masks:
+                return targets[row]
+            mask = np.asarray(cv2.imdecode(self.masks[row].numpy(), cv2.IMREAD_GRAYSCALE))
+            return Target.of(self.footage.image(view), mask, self.path[view])
+
+        return _in_threads(cut_out, range(len(targets)), self.views)
 
     @torch.no_grad()
     def scene(self) -> Scene:
