@@ -12,6 +12,7 @@ from ..train import studio as studios
 SCENE = SceneSettings(steps=48, max_splats=1000, max_side=64)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_writes_the_same_scene_and_a_run_without_one_leaves_none(tmp_path_factory, tmp_path, monkeypatch):
     (studio, reference), train_avatar, step = studios.small_run(tmp_path_factory), studios.train_avatar, Trainer.step
 
