@@ -37,7 +37,7 @@ def backdrop(footage, cameras, device=CPU, source="reconstructed", **settings):
     )
     views = footage.views(held_out=False)
     pelvis = torch.tensor([0, 0.9, 0]).expand(len(views), 3)
-    settings = SceneSettings(**{"steps": 120, "max_splats": 2000} | settings)
+    settings = SceneSettings(**{"steps": 200, "max_splats": 2000} | settings)
     return Backdrop(footage, document, views, pelvis, settings, 0, device)
 
 

@@ -46,7 +46,8 @@ def find_ground(
     if not size > 0:
         return Ground(1.0, None)
     usual = supports.norm(dim=-1).median() / size
-    scales = usual * torch.arange(*map(math.log, _SCENE_DISTANCE), _SCALE_STEP).exp()
+    least, most = map(math.log, _SCENE_DISTANCE)
+    scales = usual * torch.arange(least, most, _SCALE_STEP).exp()
     costs = _sliding(supports, times, centres, scales)
     plausible = costs < costs.min() + _PLAUSIBLE
     if soles is not None and (floor := _floor(soles, centres, points, up, scales, plausible)):
