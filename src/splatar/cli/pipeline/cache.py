@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import IO
 
 from platformdirs import user_cache_path
 
@@ -23,16 +24,20 @@ def cache_folder() -> Path:
     return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("splatar")).expanduser().absolute()
 
 
+def cache_lock(path: Path) -> IO[bytes]:
+    """Wait for a lock in the cache, which lasts until the returned file is closed."""
+    try:
+        return lock(path, wait=True)
+    except OSError as error:
+        raise SplatarError(
+            f"Cannot write to {cache_folder()} ({error.strerror}); set {CACHE_VARIABLE} to another folder."
+        ) from error
+
+
 def cached(path: Path, make: Callable[[Path], object]) -> Path:
     """Call `make(path)`, which must write atomically, unless `path` exists. Concurrent callers wait for the first."""
     if not path.exists():
-        try:
-            held = lock(path.parent / ".lock", wait=True)
-        except OSError as error:
-            raise SplatarError(
-                f"Cannot write to {cache_folder()} ({error.strerror}); set {CACHE_VARIABLE} to another folder."
-            ) from error
-        with held:
+        with cache_lock(path.parent / ".lock"):
             if not path.exists():
                 sweep(path.parent)
                 make(path)

@@ -4,6 +4,7 @@ import sys
 from inspect import signature
 from pathlib import Path
 
+from splatar.cli.pipeline.cache import cache_folder, cache_lock
 from splatar.cli.pipeline.execute import as_job, load_function
 from splatar.cli.pipeline.stages import Stage
 from splatar.settings.load import gather, resolve
@@ -15,7 +16,9 @@ def download(function: str, recipe: Path, log: Path) -> None:
     with as_job(Stage("download", "Fetch model weights, unless they are in the cache.", module, name), log):
         settings, fetch = resolve(gather(config=recipe)), load_function(module, name, threads=1)
         arguments = dict(settings, settings=settings)
-        fetch(**{name: arguments[name] for name in signature(fetch).parameters})
+        # Each subject has a job of its own, and rtmlib unpacks all its models in one folder.
+        with cache_lock(cache_folder() / "downloads" / function):
+            fetch(**{name: arguments[name] for name in signature(fetch).parameters})
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import hashlib
 import json
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import yaml
 
@@ -16,6 +17,7 @@ from splatar.cli.pipeline.inputs import file_digest
 from splatar.cli.pipeline.paths import paths_in
 from splatar.cli.pipeline.sources import source_digest
 from splatar.cli.pipeline.stages import Stage
+from splatar.perceive.regressors.checkouts import WEIGHTS, checkout
 from splatar.settings.root import Settings
 
 # A plan of many subjects asks for each of these many times.
@@ -25,6 +27,14 @@ _content_digest, _body_key, _version = cache(file_digest), cache(body_key), cach
 @cache
 def _as_yaml(text: str) -> str:
     return yaml.safe_dump(json.loads(text))
+
+
+def _weights(stage: Stage, settings: Settings) -> list[Path]:
+    """Those that lie in a folder of the user's."""
+    if stage.name in WEIGHTS:
+        return [checkout(settings.regressors, stage.name) / WEIGHTS[stage.name]]
+    folder = settings.masks.sam_folder
+    return sorted(folder.glob("*.safetensors")) if stage.name == "sam" and folder else []
 
 
 def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: str) -> str:
@@ -42,6 +52,9 @@ def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: s
     for key, path in paths_in(settings, stage.sections).items():
         if path.is_file():
             facts[key] = _content_digest(path)
+    # By size and date: each job on a cluster makes the plan anew, and these can be gigabytes.
+    if states := [path.stat() for path in _weights(stage, settings) if path.is_file()]:
+        facts["weights"] = " ".join(f"{state.st_size}:{state.st_mtime_ns}" for state in states)
     sections = _as_yaml(settings.model_dump_json(include=names))
     return "".join(f"# {key}: {value}\n" for key, value in facts.items()) + sections
 

@@ -13,7 +13,7 @@ from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
 from splatar.errors import SplatarError
 from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.settings.layers import merge
-from splatar.settings.load import DEFAULT_PRESET
+from splatar.settings.load import DEFAULT_PRESET, resolve
 
 _MODULE = "splatar.evaluate.summary"
 # Subjects whose settings differ only in these may share a mean.
@@ -45,8 +45,10 @@ def summarise(plan: Plan, unfinished: Collection[str] = ()) -> None:
         if not metrics.protocols:
             unscored[subject.name] = "No held-out frame shows the person."
         else:
-            preset = merge([plan.layer, subject.layer]).get("preset") or DEFAULT_PRESET
-            method = settings.model_dump_json(exclude=_OF_THE_SUBJECT)
+            # Without what the dataset implies: the paper's schedule differs with each sequence's length.
+            asked = merge([plan.layer, subject.layer])
+            preset = asked.get("preset") or DEFAULT_PRESET
+            method = resolve(asked).model_dump_json(exclude=_OF_THE_SUBJECT)
             own_split = settings.split.test_frames is None
             label = f"{preset} preset, {settings.stack} stack"
             entries.append(Entry(subject.name, Path(subject.origin).name, label, method, own_split, capture, metrics))
