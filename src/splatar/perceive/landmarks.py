@@ -71,7 +71,7 @@ def repair_views(raw: Observations, capture: Capture) -> Observations:
 def _with_holistic(seen: Observations, holistic: Observations, capture: Capture, folder: Path) -> Observations:
     """Keep Holistic's rough masks and its guesses of the body where it followed the same person as `seen`."""
     body, agrees = LANDMARK_GROUPS["body"], np.zeros_like(seen.valid)
-    for row in np.flatnonzero(seen.valid):
+    for row in np.flatnonzero(seen.valid).tolist():
         path, shown = folder / capture.views[row].png_name, seen.confidence[row] > 0
         x, y = seen.points[row, body][shown[body]].astype(int).clip(0, (capture.width - 1, capture.height - 1)).T
         agrees[row] = np.median(read_image(path)[y, x]) > 127

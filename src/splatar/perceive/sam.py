@@ -1,6 +1,7 @@
 """The sam stage: Segment Anything, prompted from the landmarks."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -38,7 +39,7 @@ class Segmenter:
         logging.disable_progress_bar()
         try:
             kind = AutoConfig.from_pretrained(folder).model_type
-            network = {"sam": SamModel, "sam2": Sam2Model, "sam2_video": Sam2Model}[kind]
+            network: Any = {"sam": SamModel, "sam2": Sam2Model, "sam2_video": Sam2Model}[kind]
             self.model, loading = network.from_pretrained(folder, use_safetensors=True, output_loading_info=True)
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise SplatarError(f"{folder} does not hold a SAM or SAM 2 model in safetensors.") from error
