@@ -1,6 +1,7 @@
 """ExAvatar's protocols: PSNR and SSIM against torchmetrics, and what each picture holds."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from torchmetrics.functional.image import peak_signal_noise_ratio, structural_si
 
 from splatar.avatar.model import Avatar
 from splatar.avatar.player import straight_rgba
-from splatar.evaluate.descent import descend
+from splatar.evaluate.descent import Surroundings, descend
 from splatar.evaluate.geometry import depth_normals, geometry_scores
 from splatar.evaluate.paper_scores import Judge, face_crop, scored_picture, whitened
+from splatar.evaluate.sheet import over_white
 from splatar.geometry.cameras import intrinsics
 from splatar.render.triangles import rasterize_triangles
 from splatar.train.targets import Target
@@ -99,3 +101,17 @@ def test_descent_finds_the_pose_of_the_picture(avatar):
         return (camera.project(avatar.posed_mesh(pose)) - camera.project(avatar.posed_mesh(true))).norm(dim=1).mean()
 
     assert miss(found) < 0.3 * miss(start)
+
+
+def test_in_a_scene_the_uncut_photo_pulls_on_the_pose(avatar):
+    true = avatar.pose()
+    camera = avatar.camera(true, 128, 128)
+    start = replace(true, translation=true.translation + torch.tensor([0.02, 0, 0]))
+    photo, rgba = over_white(*avatar.render(true, camera)), straight_rgba(*avatar.render(start, camera)).numpy()
+    target = Target.of(rgba[..., :3], rgba[..., 3].copy(), camera)  # which is content with the start
+    white = SimpleNamespace(render=lambda crop: (torch.ones(crop.height, crop.width, 3), None))
+    alone, in_scene = (
+        descend(avatar, target, start, 20, None, 0, around).translation[0] - start.translation[0]
+        for around in (None, Surroundings.of(white, photo, camera, target.camera))
+    )
+    assert in_scene < -2 * alone.abs()

@@ -43,16 +43,18 @@ class ProtocolScores(Document):
 
 class Metrics(Document):
     protocols: dict[str, ProtocolScores]  # empty when no held-out frame shows the person
+    conditions: str = ""  # what the settings and the dataset chose within those protocols
 
     @staticmethod
-    def of(scores: dict[str, dict[int, Values]]) -> "Metrics":
+    def of(scores: dict[str, dict[int, Values]], conditions: str = "") -> "Metrics":
         """From each protocol's scores by frame."""
         return Metrics(
             protocols={
                 name: ProtocolScores(description=description, mean=mean_values([*rows.values()]), frames=rows)
                 for name, description in PROTOCOLS.items()
                 if (rows := scores.get(name))
-            }
+            },
+            conditions=conditions,
         )
 
     def score_names(self) -> list[str]:

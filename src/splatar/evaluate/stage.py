@@ -15,7 +15,7 @@ from splatar.capture.footage import Footage
 from splatar.capture.splits import spread
 from splatar.devices import choose_device, memory_advice
 from splatar.errors import SplatarError
-from splatar.evaluate.descent import descend
+from splatar.evaluate.descent import Surroundings, descend
 from splatar.evaluate.geometry import geometry_scores
 from splatar.evaluate.metrics import score
 from splatar.evaluate.paper_scores import Judge, face_crop, scored_picture, whitened
@@ -48,10 +48,11 @@ class _Examination:
         """Write the view's pictures, and yield each protocol's scores, given the `strict` and `fitted` poses."""
         source = self.footage.capture.views[view]
         photo, mask = self.footage.image(view), self.footage.scoring_mask(view)
+        shown = (mask > 127).any()
         for name, pose in poses.items():
             image, alpha = alone = self.avatar.render(pose, camera)
             write_image(self.folder / name / source.png_name, straight_rgba(image, alpha).numpy(force=True))
-            if not (mask > 127).any():
+            if not shown:
                 continue
             yield name, score(image.numpy(force=True), alpha.numpy(force=True), photo, mask).model_dump()
             suffix, mesh = "unfitted" if name == "strict" else name, self.avatar.posed_mesh(pose)
@@ -63,11 +64,11 @@ class _Examination:
             yield f"masked_{suffix}", self.judge.whole(*pair)
             if crop := face_crop(self.avatar.body, mesh, camera):
                 yield f"face_{suffix}", self.judge.whole(*(np.ascontiguousarray(one[crop]) for one in pair))
-        if self.scene:
+        if shown and self.scene:
             views = self.footage.capture.views
             nearest = min(self.footage.views(held_out=False), key=lambda other: abs(views[other].frame - source.frame))
             yield "nearest_frame", self.judge.whole(self.footage.image(nearest), photo)
-        if (depth := self.footage.depth(view)) is not None:
+        if shown and (depth := self.footage.depth(view)) is not None:
             yield "geometry", geometry_scores(self.avatar, poses["strict"], camera, depth)
 
 
@@ -96,18 +97,31 @@ def evaluate_avatar(
         for name in (*RENDERED, *(("background_unfitted", "background_fitted") if scene else ())):
             (folder / name).mkdir()
         examination = _Examination(model, scene, footage, Judge.of(eval, where), folder)
-        for view, view_poses in _protocol_poses(model, footage, path, poses, eval, loss):
+        for view, view_poses in _protocol_poses(model, scene, footage, path, poses, eval, loss):
             scored.append((view, view_poses.get("fitted", view_poses["strict"])[None]))
             for name, values in examination.scores(view, *to_device((path[view], view_poses), where)):
                 if values:
                     scores[name][footage.capture.views[view].frame] = values
-        Metrics.of(scores).save(folder / METRICS_FILE)
+        Metrics.of(scores, _conditions(footage, scene, eval)).save(folder / METRICS_FILE)
         found = Pose.concatenate([poses[:0], *(pose for _, pose in scored)])
         replace(filmed.select([view for view, _ in scored]), poses=found).save(folder / POSES_FILE)
 
 
+def _mask_steps(footage: Footage, eval: EvalSettings) -> int:
+    return 0 if supplied(footage.frames, POSES) else eval.mask_steps
+
+
+def _conditions(footage: Footage, scene: Scene | None, eval: EvalSettings) -> str:
+    steps = _mask_steps(footage, eval)
+    strict = f"took {steps} steps towards the frames' masks" if steps else "are those that training left"
+    fitted = "" if eval.fitting == "none" else f", and fitted ones took {eval.steps} steps of {eval.fitting}"
+    behind = "in its scene" if scene else "over white"
+    return f"Strict poses {strict}{fitted}. Masked pictures are of the avatar {behind}."
+
+
 def _protocol_poses(
     avatar: Avatar,
+    scene: Scene | None,
     footage: Footage,
     path: CameraPath,
     poses: Pose,
@@ -118,7 +132,7 @@ def _protocol_poses(
         return
     device = avatar.rows.device
     progress = tqdm(views, desc="Evaluating", unit="frame")
-    mask_steps = 0 if supplied(footage.frames, POSES) else eval.mask_steps
+    mask_steps = _mask_steps(footage, eval)
     if mask_steps or eval.fitting == "alignment":
         evidence = Evidence.gather(footage, path, list(range(len(poses))), outlines=False, device=device)
         held_out = HeldOut.of(avatar, footage, evidence, poses)
@@ -132,7 +146,8 @@ def _protocol_poses(
             found["fitted"] = held_out.fitted(view, poses[view], eval.steps)
         elif eval.fitting == "descent":
             target, start = to_device((Target.cut_out(footage, view, path[view]), poses[view]), device)
-            found["fitted"] = to_device(descend(avatar, target, start, eval.steps, lpips, loss.lpips), "cpu")
+            around = Surroundings.of(scene, footage.image(view), path[view], target.camera) if scene else None
+            found["fitted"] = to_device(descend(avatar, target, start, eval.steps, lpips, loss.lpips, around), "cpu")
         yield view, found
 
 

@@ -66,8 +66,8 @@ def held_out_stills(
             rgba = _cropped(read_image(evaluation / protocol / footage.capture.views[view].png_name), box)
             white = 255 - (255 - rgba[..., :3]) * (rgba[..., 3:] / np.float32(255))
             stills[frame][protocol] = _scaled(white.round().astype(np.uint8), size)
-        for protocol in filter(metrics.protocols.__contains__, ["background_fitted"]):
-            picture = read_image(evaluation / protocol / footage.capture.views[view].png_name)
+        if "background_fitted" in metrics.protocols:
+            picture = read_image(evaluation / "background_fitted" / footage.capture.views[view].png_name)
             stills[frame]["fitted, in its scene"] = _cut(picture, box, size)
     return stills
 
