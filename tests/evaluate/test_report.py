@@ -95,7 +95,7 @@ def test_the_face_is_measured_only_where_it_was_seen():
     points[:, LANDMARK["face_152"]] = [(30, 40), (0, 900), (0, 900)]
     confidence[1] = 0
     observations = Observations(points, confidence, points, np.array([True, True, False]))
-    assert face_pixels(observations) == 50
+    assert face_pixels(observations) == pytest.approx(1.4 * 50)  # from the bridge of the nose, and the forehead
     assert face_pixels(observations.select([1, 2])) is None
 
 

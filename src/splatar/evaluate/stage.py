@@ -56,7 +56,7 @@ class _Examination:
                 continue
             yield name, score(image.numpy(force=True), alpha.numpy(force=True), photo, mask).model_dump()
             suffix, mesh = "unfitted" if name == "strict" else name, self.avatar.posed_mesh(pose)
-            picture = scored_picture(alone, self.scene and self.scene.around(image, alpha, mesh, camera))
+            picture = scored_picture(alone, self.scene.around(image, alpha, mesh, camera) if self.scene else None)
             if self.scene:
                 write_image(self.folder / f"background_{suffix}" / source.png_name, picture)
                 yield f"background_{suffix}", self.judge.whole(picture, photo)
