@@ -19,11 +19,19 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_refused(monkeypatch):
 
 @pytest.mark.parametrize(
     ("capability", "compiler", "obstacle"),
-    [((8, 6), sys.executable, None), ((6, 1), sys.executable, "older"), ((9, 0), "/no/cc", "C compiler")],
+    [
+        ((8, 9), sys.executable, None),
+        ((13, 0), sys.executable, None),
+        ((6, 1), sys.executable, "older"),
+        ((10, 0), sys.executable, "no kernels for the X"),
+        ((9, 0), "/no/cc", "C compiler"),
+        (None, sys.executable, "driver"),
+    ],
 )
-def test_a_gpu_that_triton_cannot_use_is_left_with_a_warning(monkeypatch, capsys, capability, compiler, obstacle):
+def test_a_gpu_that_cannot_be_used_is_left_with_a_warning(monkeypatch, capsys, capability, compiler, obstacle):
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    answers = {"is_available": True, "get_device_capability": capability, "get_device_name": "X", "current_device": 0}
+    answers = {"is_available": bool(capability), "get_device_capability": capability, "get_device_name": "X"}
+    answers |= {"device_count": 1, "current_device": 0, "get_arch_list": ["sm_86", "sm_90a", "sm_120", "compute_120"]}
     for name, answer in answers.items():
         monkeypatch.setattr(torch.cuda, name, lambda answer=answer: answer)
     monkeypatch.setattr(Path, "exists", lambda path: True)

@@ -1,6 +1,7 @@
 """Choosing the device, and saying so when its memory runs out."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -23,7 +24,7 @@ def choose_device(setting: str) -> torch.device:
     if obstacle := gpu_obstacle():
         if setting != "auto":
             raise SplatarError(f"The setting device is cuda, but {obstacle}; set it to auto or cpu.")
-        if torch.cuda.is_available():
+        if torch.cuda.device_count():  # it also counts cards whose driver is too old
             print(f"Warning: the GPU is not used, because {obstacle}.", file=sys.stderr)
         return torch.device("cpu")
     return torch.device("cuda", torch.cuda.current_device())
@@ -37,6 +38,8 @@ def gpu_obstacle() -> str | None:
         return "torch finds no NVIDIA GPU with a driver recent enough for it"
     if torch.cuda.get_device_capability() < _OLDEST:
         return f"the {torch.cuda.get_device_name()} is older than the GeForce 16 and 20 series and the T4"
+    if not _torch_has_kernels():
+        return f"this build of torch ({torch.__version__}) has no kernels for the {torch.cuda.get_device_name()}"
     if not find_spec("triton"):
         return "Triton, which comes with CUDA torch on Linux, is not installed"
     # Triton builds a small C module of its own at first use.
@@ -45,6 +48,16 @@ def gpu_obstacle() -> str | None:
     if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists():
         return "Triton needs Python's header files, such as the package python3-dev"
     return None
+
+
+def _torch_has_kernels() -> bool:
+    """Machine code (sm_) runs on later cards of its own generation, and PTX (compute_) on all later cards."""
+    card = torch.cuda.get_device_capability()
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return any(
+        (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+        for kind, major, minor in builds
+    )
 
 
 @contextmanager

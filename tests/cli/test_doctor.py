@@ -33,7 +33,7 @@ def test_every_problem_is_listed(monkeypatch, tmp_path):
 
 def test_a_gpu_is_tested(gpu, monkeypatch):
     def fail(*arguments):
-        raise RuntimeError("no kernel image")
+        raise RuntimeError("no kernel image\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.")
 
     checked_kernels.cache_clear()
     monkeypatch.setattr(devices, "choose_device", lambda setting: gpu.device)

@@ -6,7 +6,7 @@
             result = function(inputs)
         assert_close(result.cpu(), expected)
 
-`tensors.py` pretends for torch, and `kernels.py` for Triton.
+`tensors.py` pretends for torch, by the rules in `rules.py`, and `kernels.py` for Triton.
 """
 
 from contextlib import contextmanager

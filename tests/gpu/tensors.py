@@ -10,17 +10,16 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.testing._comparison import TensorLikePair
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from .rules import host_operands, refusal, waits
 
 aten = torch.ops.aten
 DEVICE, HOST = torch.device("meta"), torch.device("cpu")
 
-_COPIES = {aten.copy_, aten._to_copy}
-_INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 _EMPTY = {aten.empty, aten.empty_like, aten.new_empty, aten.empty_strided, aten.new_empty_strided}
-_WAITING = {aten._linalg_check_errors, aten._linalg_svd, aten._linalg_eigh, aten.linalg_matrix_exp, aten.histc}
-_DATA_DEPENDENT = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 
 class OnDevice(torch.Tensor):
@@ -59,6 +58,12 @@ def on_host(tree):
     return tree_map_only(OnDevice, lambda tensor: tensor.host, tree)
 
 
+def _compare(pair):
+    """`assert_close` would take any two tensors of the `meta` device for equal."""
+    pair._compare_attributes(pair.actual, pair.expected)
+    pair._compare_values(*pair._equalize_attributes(pair.actual.cpu(), pair.expected.cpu()))
+
+
 class PretendedGpu:
     real = False
     device = DEVICE
@@ -71,7 +76,7 @@ class PretendedGpu:
     @contextmanager
     def active(self):
         capturing = patch.object(torch.cuda, "is_current_stream_capturing", lambda: self.graph is not None)
-        with _Constructors(), _Operations(self), capturing:
+        with _Constructors(), _Operations(self), capturing, patch.object(TensorLikePair, "compare", _compare):
             yield
 
     @contextmanager
@@ -143,12 +148,11 @@ class _Operations(TorchDispatchMode):
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
         if not _names_device(kwargs) and not any(isinstance(tensor, OnDevice) for tensor in tensors):
             return function(*args, **kwargs)
-        # A scalar on the host is passed by value, as a Python number is.
-        strangers = [tensor for tensor in tensors if not isinstance(tensor, OnDevice) and tensor.ndim]
-        if strangers and not _may_mix(function, args, kwargs):
-            raise RuntimeError(f"{function} mixes the GPU's tensors with a CPU one of shape {[*strangers[0].shape]}.")
+        if reason := refusal(function, args, kwargs):
+            raise RuntimeError(f"{function} {reason}.")
         leaves = kwargs.get("device") == HOST or (function is aten.copy_.default and not isinstance(args[0], OnDevice))
-        if not self.gpu.may_sync and _waits(function, args, kwargs, bool(strangers) or leaves):
+        crosses = leaves or bool(host_operands(function, args, kwargs))
+        if not self.gpu.may_sync and waits(function, args, kwargs, crosses):
             raise RuntimeError(f"{function} makes the host wait for the GPU, or copies between the two.")
 
         originals = {id(tensor.host if isinstance(tensor, OnDevice) else tensor): tensor for tensor in tensors}
@@ -194,26 +198,3 @@ class _Operations(TorchDispatchMode):
 
         self.gpu.graph.append(repeat)
         return result
-
-
-def _may_mix(function, args, kwargs):
-    """Copies cross devices, and so may indices, but only from the host."""
-    if function.overloadpacket in _INDEXING:
-        return all(isinstance(x, OnDevice) or not x.ndim for x in (args[0], *args[2:3]))
-    return function.overloadpacket in _COPIES or "device" in kwargs
-
-
-def _waits(function, args, kwargs, crosses):
-    if kwargs.get("non_blocking") or (function is aten.copy_.default and args[2:] == (True,)):
-        return False
-    if function.overloadpacket in _INDEXING:
-        masks = [index for index in args[1] if index is not None and index.dtype == torch.bool]
-        one_value = len(args) > 2 and not isinstance(args[2], OnDevice)
-        is_masked_fill = one_value and len(masks) == 1 == sum(index is not None for index in args[1])
-        return crosses or ((bool(masks) or one_value) and not is_masked_fill)
-    if function is aten._to_copy.default:
-        return crosses or not isinstance(args[0], OnDevice)
-    if function.overloadpacket is aten.repeat_interleave:
-        return kwargs.get("output_size") is None
-    copies = crosses and function.overloadpacket in _COPIES
-    return copies or function.overloadpacket in _WAITING or not _DATA_DEPENDENT.isdisjoint(function.tags)

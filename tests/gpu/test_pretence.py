@@ -5,6 +5,8 @@ import torch
 import triton
 import triton.language as tl
 
+from splatar.train.adam import Adam
+
 from . import pretended_gpu
 from .kernels import compile_launches, usage
 
@@ -31,10 +33,35 @@ def test_training_gives_the_same_as_on_the_cpu(gpu):
     torch.testing.assert_close(train(gpu.device), train("cpu"), atol=1e-2, rtol=0)
 
 
-@pytest.mark.parametrize("mistake", [lambda x: x + torch.ones(3), lambda x: x.numpy(), lambda x: torch.ones(3)[x]])
-def test_tensors_on_the_wrong_device_are_caught(gpu, mistake):
+def adam_with_a_transposed_gradient(values):
+    weights = torch.ones(3, 3, device=values.device, requires_grad=True)
+    weights.grad = torch.ones_like(weights).T
+    Adam([([weights], 0.1)], (0.9, 0.99), 1e-8).step(values[1].float())
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.ones(3),
+        lambda x: x.numpy(),
+        lambda x: torch.ones(3)[x],
+        lambda x: torch.stack([x[0], torch.tensor(1)]),
+        lambda x: torch.tensor(1).add_(x[0]),
+        lambda x: torch.rand(3, generator=torch.Generator(), device=x.device),
+        lambda x: x[None] @ x[:, None],
+        adam_with_a_transposed_gradient,
+    ],
+)
+def test_tensors_on_the_wrong_device_and_what_only_a_cpu_does_are_caught(gpu, mistake):
     with pytest.raises((RuntimeError, TypeError)):
         mistake(torch.arange(3, device=gpu.device))
+
+
+def test_assert_close_looks_at_the_values(gpu):
+    values = torch.ones(3, device=gpu.device)
+    torch.testing.assert_close(values, values.clone())
+    with pytest.raises(AssertionError):
+        torch.testing.assert_close(values, 2 * values)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ def check_gpu(device: torch.device) -> None:
     except torch.OutOfMemoryError:
         raise
     except Exception as error:  # from the driver, Triton's compiler, or the C compiler that Triton calls
-        cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
+        # Triton's compiler quotes the source before its message. CUDA's errors end in advice on debugging.
+        cause = (str(getattr(error, "error_message", None) or error).strip() or type(error).__name__).splitlines()[0]
         raise SplatarError(f"The GPU kernels do not run here ({cause}); set device to cpu.") from error
     if wrong := [name for name, error in errors.items() if not error < _TOLERANCE]:
         raise SplatarError(f"On this GPU a test scene comes out wrong ({', '.join(wrong)}); set device to cpu.")

@@ -50,9 +50,10 @@ def room_for(device: torch.device, count: int, width: int, height: int) -> Room:
 def outgrown() -> bool:
     """Whether a scene has needed more room than a captured CUDA graph has. This waits for the GPU.
 
-    The graph's pictures are still right, but it will be faster once it is captured again.
+    The graph's pictures are still right, but it will be faster once it is captured again. After a
+    yes, all graphs count as dropped, and only those captured later are watched.
     """
-    short = [room for room, capacity in _captured.items() if room.outgrown(capacity)]
-    for room in short:
-        _captured[room] = MAX_ENTRIES
+    short = [room for room, capacity in _captured.items() if room.outgrown(capacity)]  # each learns its latest need
+    if short:
+        _captured.update(dict.fromkeys(_captured, MAX_ENTRIES))
     return bool(short)
