@@ -11,6 +11,7 @@ pytest_plugins = ["tests.gpu"]
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gpu: runs on the GPU, or on a pretended one where there is none")
+    config.addinivalue_line("filterwarnings", "error:Going on without CUDA graphs")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 """Triton without a GPU: launches run in its interpreter, and can be compiled for any architecture."""
 
 import functools
+import os
 import re
 import subprocess
 import tempfile
@@ -55,6 +56,27 @@ _CONSTANT_OPERATORS = {
 }
 
 
+def _remembering(kind, key):
+    """A constructor that copies its earlier results. The interpreter spends half of its time describing shapes."""
+    construct, known = kind.__init__, {}
+
+    def __init__(self, first, second):
+        if (name := key(first, second)) not in known:
+            construct(self, first, second)
+            known[name] = vars(self).copy()
+        vars(self).update(known[name])
+        if kind is tl.tensor:
+            self.handle = first
+
+    return __init__
+
+
+_CONSTRUCTORS = {
+    tl.block_type: _remembering(tl.block_type, lambda element, shape: (element.name, *map(int, shape))),
+    tl.tensor: _remembering(tl.tensor, lambda handle, type: type.name),
+}
+
+
 @functools.cache
 def _rewritten(function):
     return interpreter.InterpretedFunction(function).rewrite()
@@ -70,6 +92,8 @@ def _interpret(kernel, grid, args, kwargs):
         stack.enter_context(_bounds_checked([leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]))
         stack.enter_context(patch.object(interpreter.interpreter_builder, "options", _FAST))
         stack.enter_context(patch.multiple(tl.constexpr, **_CONSTANT_OPERATORS))
+        for kind, constructor in _CONSTRUCTORS.items():
+            stack.enter_context(patch.object(kind, "__init__", constructor))
         stack.callback(interpreter._patch_lang(_interpret).restore)
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
         interpreter.InterpretedFunction(kernel.fn).run(*args, grid=grid, warmup=False, **kwargs)
@@ -104,6 +128,7 @@ class Usage(NamedTuple):
     shared: int  # bytes of a block
 
 
+@patch.dict(os.environ, TRITON_DISABLE_LINE_INFO="1")  # only a profiler reads it
 def compile_launches(launches, architecture):
     """Compile each distinct launch as Triton would on that GPU, and fail if one could not start there."""
     target = GPUTarget("cuda", architecture, 32)

@@ -1,9 +1,5 @@
 """The CPU and Triton back ends give the float64 reference's values and gradients, on any input."""
 
-import os
-import subprocess
-import sys
-
 import numba
 import pytest
 import torch
@@ -150,15 +146,6 @@ def test_the_number_of_threads_changes_no_bit():
             torch.testing.assert_close(CPU.run(inputs), alone, atol=0, rtol=0)
     finally:
         use_threads(before)
-
-
-def test_a_processor_without_vector_extensions_gives_the_same(request):
-    cache = request.config.cache.mkdir("numba-generic")
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(cache)}
-    test = f"{__file__}::{test_values_and_gradients_match.__name__}"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "cpu", test]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout
 
 
 @pytest.mark.parametrize(

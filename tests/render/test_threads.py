@@ -1,33 +1,42 @@
-"""Kernels respect torch's thread count, and their cache sees the modules compiled into them."""
+"""Kernels run on any processor, respect torch's thread count, and their cache sees the modules compiled into them."""
 
+import importlib
+import os
 import subprocess
 import sys
 
+import pytest
 
-def python(code, folder):
-    return subprocess.run([sys.executable, "-B", "-c", code], cwd=folder, check=True, capture_output=True).stdout
-
-
-def test_drawing_keeps_the_thread_count_given_to_torch(tmp_path):
-    code = """
+DRAWING = """
 import numba, torch
-from splatar.render.triangles import rasterize_triangles
+from tests.render.scenes import KINDS, Backend, scene
 torch.set_num_threads(1)
-rasterize_triangles(torch.eye(3), torch.tensor([[0, 1, 2]]), torch.eye(4), torch.eye(3), 4, 4)
-print(torch.get_num_threads(), numba.get_num_threads())
+for kind in KINDS:
+    for antialias in False, True:
+        Backend("cpu").assert_matches_reference(scene(kind), antialias=antialias)
+assert torch.get_num_threads() == numba.get_num_threads() == 1
 """
-    assert python(code, tmp_path).split() == [b"1", b"1"]
 
 
-def test_editing_an_included_module_recompiles_the_kernel(tmp_path):
-    (tmp_path / "user.py").write_text("""
-import constants
+@pytest.mark.parametrize("optimisation", ["0", pytest.param("3", marks=pytest.mark.slow)])
+def test_a_new_process_without_vector_extensions_draws_the_same_and_keeps_its_thread_count(request, optimisation):
+    cache = request.config.cache.mkdir(f"numba-generic-{optimisation}")
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_OPT": optimisation, "NUMBA_CACHE_DIR": str(cache)}
+    subprocess.run([sys.executable, "-c", DRAWING], cwd=request.config.rootpath, env=os.environ | settings, check=True)
+
+
+def test_editing_an_included_module_recompiles_the_kernel(tmp_path, monkeypatch):
+    (tmp_path / "kernel_user.py").write_text("""
+import kernel_constants
 from splatar.render.threads import kernel
 
-@kernel(includes=[constants])
+@kernel(includes=[kernel_constants])
 def answer():
-    return constants.ANSWER
+    return kernel_constants.ANSWER
 """)
-    for answer in 1, 2:
-        (tmp_path / "constants.py").write_text(f"ANSWER = {answer}\n")
-        assert int(python("import user; print(user.answer())", tmp_path)) == answer
+    monkeypatch.syspath_prepend(tmp_path)
+    for answer in 1, 22:  # of two lengths, so that Python's own caches notice the edit
+        (tmp_path / "kernel_constants.py").write_text(f"ANSWER = {answer}\n")
+        importlib.invalidate_caches()
+        assert importlib.import_module("kernel_user").answer() == answer
+        del sys.modules["kernel_user"], sys.modules["kernel_constants"]

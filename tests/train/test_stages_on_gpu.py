@@ -47,7 +47,7 @@ def test_fit_train_and_evaluate(tmp_path_factory, tmp_path, monkeypatch, gpu):
     for stage in fitting, training, evaluation:
         monkeypatch.setattr(stage, "choose_device", lambda _: gpu.device)
     if not gpu.real:
-        monkeypatch.setattr(Replays, "run", lambda self, key, work: work())
+        monkeypatch.setattr(Replays, "run", lambda self, key, work, tidy=None: work())
         for ours, theirs in (avatar_cpu, avatar_gpu), (train_cpu, train_gpu):
             for name in ours.__all__:
                 monkeypatch.setattr(theirs, name, partial(in_place, getattr(ours, name)))

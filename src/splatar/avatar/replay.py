@@ -1,6 +1,7 @@
 """Work that a GPU records once and then replays, so that Python's time to launch it no longer counts."""
 
 import gc
+import warnings
 from collections.abc import Callable, Hashable
 
 import torch
@@ -13,6 +14,10 @@ _MOST_GRAPHS = 500  # each takes a little of the driver's memory
 _FEWEST_RUNS = 16  # between asking whether the rasteriser has outgrown the graphs, which waits for the GPU
 
 
+class RecordingWarning(RuntimeWarning):
+    """A GPU would not record some work, which therefore runs without graphs."""
+
+
 class Replays:
     """Runs each key's work as usual the first time, and from a CUDA graph after that. A CPU just runs it.
 
@@ -21,12 +26,13 @@ class Replays:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self._runs = device, 0
+        self.device, self._runs, self._most_graphs = device, 0, _MOST_GRAPHS
         self._recorder = None if device.type == "cpu" else Recorder(device)
         self._warmed: set[Hashable] = set()
         self._graphs: dict[Hashable, Work] = {}
 
-    def run(self, key: Hashable, work: Work) -> None:
+    def run(self, key: Hashable, work: Work, tidy: Work = lambda: None) -> None:
+        """If a recording fails, the GPU has done none of it, and `tidy` drops what Python kept of it: gradients."""
         if self._recorder is None:
             return work()
         self._runs += 1
@@ -35,10 +41,17 @@ class Replays:
             if outgrown():
                 self._graphs.clear()
                 self._recorder.forget()
-        if key in self._warmed and key not in self._graphs and len(self._graphs) < _MOST_GRAPHS:
-            if not self._graphs:
-                torch.cuda.empty_cache()  # the allocator cannot give back its spare memory while it records
-            self._graphs[key] = self._recorder.record(work)
+        if key in self._warmed and key not in self._graphs and len(self._graphs) < self._most_graphs:
+            try:
+                if not self._graphs:
+                    torch.cuda.empty_cache()  # the allocator cannot give back its spare memory while it records
+                self._graphs[key] = self._recorder.record(work)
+            except RuntimeError as error:  # a fault of the work itself will come again below
+                tidy()
+                self._graphs.clear()
+                self._most_graphs = 0
+                cause = str(error).partition("\n")[0]
+                warnings.warn(f"Going on without CUDA graphs, more slowly ({cause}).", RecordingWarning, stacklevel=1)
         if key in self._graphs:
             return self._graphs[key]()
         self._warmed.add(key)

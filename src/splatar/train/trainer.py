@@ -115,7 +115,7 @@ class Trainer(nn.Module):
             self._background[channel].fill_(level)  # a copy from the host would wait for the GPU
         self._rate.fill_(_FINAL_RATE ** max(0.0, (done / length - _STEADY_SHARE) / (1 - _STEADY_SHARE)))
         if all(part.replayable for part in parts):
-            self._replays.run(row, lambda: self._learn(row))
+            self._replays.run(row, lambda: self._learn(row), self.zero_grad)
         else:
             self._learn(row)
         return self._loss.clone()
