@@ -159,6 +159,7 @@ class Page(HTMLParser):
             advice=[],
             sides=tiles,
             sheet=dict.fromkeys(("poses", "face", "hands"), tiles),
+            caricature=None,
             coverage=tiles,
             shares={"whole body": 1},
             held_out={},
