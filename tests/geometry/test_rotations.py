@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from splatar.geometry.rotations import left_jacobians, rotation_matrices, twist_angles
+from splatar.geometry.rotations import left_jacobians, quaternion_matrices, rotation_matrices, twist_angles
 
 AXES = torch.nn.functional.normalize(torch.from_numpy(np.random.default_rng(0).normal(size=(8, 3))))
 each_angle = pytest.mark.parametrize("angle", [0, 1e-7, 1e-3, 1, np.pi, 5])
@@ -36,3 +36,10 @@ def test_twist_is_found_under_any_swing(twist):
     swings = Rotation.from_rotvec(torch.linalg.cross(AXES, AXES.roll(1, 0)))
     rotvecs = torch.from_numpy((swings * Rotation.from_rotvec(twist * AXES)).as_rotvec())
     np.testing.assert_allclose(twist_angles(rotvecs, AXES), twist, atol=1e-6)
+
+
+def test_quaternions_of_any_length_give_scipys_matrices():
+    quats = np.random.default_rng(0).normal(size=(8, 4))
+    matrices = quaternion_matrices(torch.from_numpy(quats).view(2, 4, 4))
+    expected = Rotation.from_quat(np.roll(quats, -1, 1)).as_matrix()
+    np.testing.assert_allclose(matrices.view(8, 3, 3), expected, atol=1e-12)

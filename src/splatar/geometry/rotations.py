@@ -28,6 +28,14 @@ def rotation_matrices(rotvecs: Tensor) -> Tensor:
     return _about_axes(rotvecs, angles.cos(), angles.sin())
 
 
+def quaternion_matrices(quats: Tensor) -> Tensor:
+    """(..., 4) wxyz, of any length but zero, to (..., 3, 3). Importing roma would add a second to every start."""
+    unit = quats / quats.norm(dim=-1, keepdim=True)
+    w, v = unit[..., 0, None, None], unit[..., 1:]
+    identity = torch.eye(3, dtype=quats.dtype, device=quats.device)
+    return (2 * w * w - 1) * identity + 2 * (w * _skew(v) + v[..., None] * v[..., None, :])
+
+
 def left_jacobians(rotvecs: Tensor) -> Tensor:
     """(..., 3, 3): column k is the angular velocity, in the parent's axes, of a unit change in component k."""
     angles = _angles(rotvecs)

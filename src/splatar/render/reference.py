@@ -3,10 +3,10 @@
 It runs in any precision and on any device, slowly.
 """
 
-import roma
 import torch
 from torch import Tensor
 
+from splatar.geometry.rotations import quaternion_matrices
 from splatar.render.conventions import GUARD_BAND, LOW_PASS, MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE, NEAR
 
 _TILE = 32  # pixels a side; tiles only bound the memory used
@@ -61,9 +61,7 @@ def axes_of(shapes: Tensor) -> Tensor:
     if shapes.shape[1] == 1:
         return shapes[..., None] * torch.eye(3).to(shapes)
     if shapes.shape[1] == 7:
-        quats = roma.quat_normalize(roma.quat_wxyz_to_xyzw(shapes[:, :4]))
-        rotations: Tensor = roma.unitquat_to_rotmat(quats)
-        return rotations * shapes[:, None, 4:]
+        return quaternion_matrices(shapes[:, :4]) * shapes[:, None, 4:]
     return shapes.unflatten(1, (3, 3))
 
 
