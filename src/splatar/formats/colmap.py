@@ -21,7 +21,7 @@ _MAX_STRETCH = 0.01
 def read_colmap(folder: Path, capture: Capture, names: Sequence[str]) -> Cameras:
     """The model in `folder`, or in its `0`. `names` holds the name of each view's source image."""
     folder = folder / "0" if (folder / "0").is_dir() and not any(folder.glob("cameras.*")) else folder
-    pycolmap.logging.minloglevel = pycolmap.logging.FATAL
+    pycolmap.logging.minloglevel = pycolmap.logging.FATAL.value
     try:
         model = pycolmap.Reconstruction(folder)
     except (ValueError, RuntimeError, IndexError, MemoryError) as error:

@@ -127,10 +127,10 @@ def _recovered(frames: Path, landmarks: Path, capture: Capture, settings: Camera
     # Training views first, so that none starts from a held-out one's camera.
     others = sorted((row for row in range(len(views)) if row not in keys), key=lambda row: views[row].held_out)
     for row in tqdm(others, desc="cameras", unit="frame"):
-        image, clear = picture(row)
+        photo, clear = picture(row)
         nearest = [key_frame(key) for key in sorted(keys, key=lambda key: abs(key - row))[:2]]
         guess = located[min(located, key=lambda known: abs(known - row))]
-        if (found := locate(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), clear, nearest, lens, guess)) is not None:
+        if (found := locate(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), clear, nearest, lens, guess)) is not None:
             located[row] = found
 
     K = [lens.calibration_matrix() * np.append(full / size, 1)[:, None]] * len(views)

@@ -24,8 +24,8 @@ class KeyFrame:
 
     @staticmethod
     def of(model: pycolmap.Reconstruction, image: pycolmap.Image, grey: np.ndarray) -> "KeyFrame":
-        seen = image.get_observation_points2D()
-        seen = sorted(seen, key=lambda one: -model.points3D[one.point3D_id].track.length())[:_MOST_POINTS]
+        every = image.get_observation_points2D()
+        seen = sorted(every, key=lambda one: -model.points3D[one.point3D_id].track.length())[:_MOST_POINTS]
         points = [model.points3D[one.point3D_id].xyz for one in seen]
         return KeyFrame(grey, np.reshape([one.xy for one in seen], (-1, 2)), np.reshape(points, (-1, 3)))
 

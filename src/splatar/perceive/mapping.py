@@ -70,10 +70,10 @@ def _inside_out(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:
         pixels, points = [one.xy for one in seen], [twin.points3D[one.point3D_id].xyz for one in seen]
         if seen and (
             found := pycolmap.refine_absolute_pose(
-                image.cam_from_world(), pixels, points, [True] * len(seen), image.camera
+                image.cam_from_world(), pixels, points, [True] * len(seen), twin.cameras[image.camera_id]
             )
         ):
-            image.frame.rig_from_world = found["cam_from_world"]
+            twin.frames[image.frame_id].rig_from_world = found["cam_from_world"]
     return twin
 
 
@@ -86,7 +86,8 @@ def _adjusted_cost(model: pycolmap.Reconstruction) -> float:
     for key in model.reg_image_ids():
         config.add_image(key)
     config.fix_gauge(pycolmap.BundleAdjustmentGauge.THREE_POINTS)
-    return pycolmap.create_default_ceres_bundle_adjuster(options, config, model).solve().ceres_summary.final_cost
+    summary = pycolmap.create_default_ceres_bundle_adjuster(options, config, model).solve()
+    return summary.ceres_summary.final_cost  # type: ignore[attr-defined]
 
 
 def _hollow(model: pycolmap.Reconstruction) -> bool:
