@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,12 +22,12 @@ from splatar.capture.layouts import IMAGE_SUFFIXES
 from splatar.capture.pictures import read_mask
 from splatar.errors import SplatarError
 from splatar.formats.cameras import Cameras
-from splatar.formats.capture import Capture
+from splatar.formats.capture import Capture, Layout
 from splatar.formats.parameters import read_json
 
 
 class ExAvatar(Dataset):
-    layout = "exavatar"
+    layout: ClassVar[Layout] = "exavatar"
 
     def listed(self, name: str, images: dict[int, Path]) -> set[int] | None:
         """The frames in a list of numbers or file names, if there is such a list."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from splatar.capture.layouts import VIDEO_SUFFIXES, files_in, recognise, supplies, video_of, visible
-from splatar.cli.pipeline.sheets import SHEET_SUFFIXES, read_sheet
+from splatar.cli.pipeline.sheets import SHEET_SUFFIXES, Row, read_sheet
 from splatar.errors import SplatarError
 from splatar.settings.layers import Layer
 
@@ -66,7 +66,7 @@ def find_subjects(inputs: Iterable[Path]) -> list[Subject]:
     subjects, faults = [], []
     for path in inputs:
         rows = read_sheet(path) if path.suffix.lower() in SHEET_SUFFIXES and path.is_file() else None
-        for place, source, name, layer in rows or [("", path, "", {})]:
+        for place, source, name, layer in rows or [Row("", path, "", {})]:
             try:
                 found = _at(source)
                 if name and len(found) > 1:
