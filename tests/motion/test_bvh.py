@@ -63,6 +63,13 @@ def test_a_t_pose_before_the_take_is_left_out(read):
     assert_close(read("\n".join(lines)).poses.rotations, read(bvh_text()).poses.rotations)
 
 
+def test_rigifys_head_is_found_and_a_nameless_one_is_reported(read, caplog):
+    assert_close(read(bvh_text().replace("Head", "spine.006")).poses.rotations, read(bvh_text()).poses.rotations)
+    assert not caplog.text
+    read(bvh_text().replace("Head", "Joint7"))
+    assert "head stays still" in caplog.text
+
+
 def test_a_file_from_windows_reads_the_same(read):
     text = bvh_text("Mixamo").replace("mixamorig", "Zoë").replace("\n", " \r\n").replace(" ", "\t")
     saved = read(("\r\n" + text + "\r\n").encode("utf-8-sig"), "Zoë's take.BVH")

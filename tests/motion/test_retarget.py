@@ -170,6 +170,16 @@ def test_a_motion_saved_after_retargeting_stays_the_same(avatar, tmp_path):
     assert_close(vars(read_motion(avatar, Motion.load(tmp_path / "kept.npz")).poses), vars(motion.poses))
 
 
+def test_tensors_play_as_arrays_do_and_unnamed_numbers_or_fbx_get_advice(avatar, tmp_path):
+    rows = torch.linspace(0, 0.2, 3 * 63).view(3, 63)
+    plain, fitted = (read_motion(avatar, {"body_pose": each}) for each in (rows.numpy(), rows.clone().requires_grad_()))
+    assert_close(vars(fitted.poses), vars(plain.poses))
+    (tmp_path / "Samba Dancing.FBX").touch()
+    for source, advice in (rows.numpy(), "name them"), (tmp_path / "Samba Dancing.FBX", "Blender"):
+        with pytest.raises(SplatarError, match=advice):
+            read_motion(avatar, source)
+
+
 def test_amass_agrees_with_its_own_markers(avatar, samples):
     """The markers lie on the skin, a few centimetres from the joints."""
     path = samples / "motions" / "amass-smplh.npz"

@@ -35,7 +35,7 @@ def load_parameters(body: BodyModel, arrays: Mapping[str, Any], source: Path | s
         raise SplatarError(f"{source} holds no motion: it has neither splatar's arrays nor SMPL's `poses`.")
     # Only these are opened: AMASS's archives also hold pickles.
     names = [name for name in arrays if "pose" in name or name.endswith("orient") or name.startswith(("trans", "expr"))]
-    known = {name: _as_axis_angle(np.asarray(arrays[name])) for name in names if not name.endswith("_names")}
+    known = {name: _as_axis_angle(arrays[name]) for name in names if not name.endswith("_names")}
     for name in _HANDS:
         if name in known and known[name].size != 45 * len(known[name]):
             _log.warning(f"{source} gives {name} as PCA components, which are left out; save it with use_pca=False.")
@@ -68,7 +68,8 @@ def load_exavatar(body: BodyModel, folder: Path) -> tuple[Motion, World]:
     return Motion(poses, torch.from_numpy(parameters.frames), USUAL_FPS, expressions), World("-y")
 
 
-def _as_axis_angle(values: np.ndarray) -> np.ndarray:
+def _as_axis_angle(given: Any) -> np.ndarray:
+    values = given.numpy(force=True) if isinstance(given, torch.Tensor) else np.asarray(given)
     if values.ndim < 3 or values.shape[-2:] != (3, 3):
         return values
     return Rotation.from_matrix(values.reshape(-1, 3, 3)).as_rotvec().reshape(len(values), -1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
@@ -90,6 +91,8 @@ def _load(avatar: Avatar, source: Source) -> tuple[Motion, World | None, Path | 
         return source, None, None
     if isinstance(source, Mapping):
         return *load_parameters(avatar.body, source, "The motion"), None
+    if isinstance(source, np.ndarray | Tensor):
+        raise SplatarError("An array does not say what its columns are; name them, as in {'body_pose': rows[:, 3:66]}.")
     path = Path(source)
     if path.is_dir():
         for folder in path, path / "work" / "fit", path / "fit":
@@ -114,6 +117,8 @@ def _load(avatar: Avatar, source: Source) -> tuple[Motion, World | None, Path | 
                 if "splatar_motion_version" not in file:
                     return *load_parameters(avatar.body, file, path), None
             return Motion.load(path), None, path.parent if path.name == MOTION_FILE else None
+        case ".fbx" | ".dae":
+            raise SplatarError(f"splatar cannot read {path}; import it in Blender, and export its armature as a .bvh.")
         case ".npy":
             raise SplatarError(
                 f"{path} does not say what its columns are; name them for splatar.load_motion in Python."

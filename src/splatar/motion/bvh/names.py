@@ -1,5 +1,6 @@
 """Which of a BVH skeleton's joints are which of ours."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from splatar.errors import SplatarError
 from splatar.formats.skeleton import SIDES
 from splatar.motion.bvh.file import Bvh
+
+_log = logging.getLogger(__name__)
 
 # Each limb from its end inwards, and each joint's names from the surest on. The order settles the ambiguous ones:
 # "shoulder" is the upper arm if nothing else is, and otherwise the collar; "leg" is the shin.
@@ -22,6 +25,7 @@ _LIMBS = (
         "hip": ("thigh(bend)?|(upper|up)leg|femur", "hip", "leg"),
     },
 )
+_HEAD = ("head", "spine006")  # Blender's Rigify numbers the neck and the head as spine.
 _COLLAR = ("collar|clavicle|shoulder|inshoulder",)
 _TOES = ("toes?(base|0)?|ball", "foot")
 _FINGERS = {
@@ -78,8 +82,10 @@ def find_roles(bvh: Bvh, path: Path) -> Roles:
         joints |= {f"{side}_{name}": joint for name, joint in optional.items() if joint is not None}
 
     pelvis, chest = (_fork(bvh, *(joints[f"{side}_{name}"] for side in SIDES)) for name in ("hip", "shoulder"))
-    head = first("", ("head",), everything)
-    if head is not None:
+    head = first("", _HEAD, everything)
+    if head is None:
+        _log.warning(f"{path} has no joint that is named like a head, so the head stays still on the chest.")
+    else:
         chest = _fork(bvh, chest, head)  # A Biped hangs its arms from the neck, and others from a yoke.
     spine = bvh.lineage(chest)[len(bvh.lineage(_fork(bvh, pelvis, chest))) :]
     neck = [] if head is None else bvh.lineage(head)[len(bvh.lineage(chest)) :]
