@@ -80,7 +80,8 @@ def _activate(
 ) -> None:
     """`statistics` gets each group's mean, and the inverse of its deviation."""
     for block in prange((len(values) + _BLOCK - 1) // _BLOCK):
-        rows = range(np.int64(block) * _BLOCK, min((np.int64(block) + 1) * _BLOCK, len(values)))
+        first: Any = np.int64(block) * _BLOCK
+        rows = range(first, min(first + _BLOCK, len(values)))
         for row in rows:
             _measure_row(values, bias, statistics, row)
         for row in rows:
@@ -133,7 +134,8 @@ def _activate_backward(
 ) -> None:
     """`sums` collects each block's gradients by bias, gain and shift."""
     for block in prange(len(sums)):
-        for row in range(np.int64(block) * _BLOCK, min((np.int64(block) + 1) * _BLOCK, len(values))):
+        first: Any = np.int64(block) * _BLOCK
+        for row in range(first, min(first + _BLOCK, len(values))):
             _row_backward(values, bias, gain, shift, statistics, d_out, row, d_values, sums)
 
 
