@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import roma
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from splatar.avatar.binding import Binding
@@ -16,6 +16,7 @@ from splatar.body.model import BodyModel
 from splatar.errors import SplatarError
 from splatar.formats.skeleton import JOINT_COUNT
 from splatar.formats.tensors import load_record, save_record
+from splatar.geometry.rotations import quaternion_matrices
 
 AVATAR_VERSION = 1
 
@@ -32,13 +33,14 @@ class StoredSplats:
     def of(rows: Tensor) -> "StoredSplats":
         axes = rows[:, AXES].view(-1, 3, 3).double()
         variances, turns = torch.linalg.eigh(axes @ axes.mT)
-        quats = roma.quat_xyzw_to_wxyz(roma.rotmat_to_unitquat(turns * turns.det()[:, None, None])).float()
+        rotations = Rotation.from_matrix((turns * turns.det()[:, None, None]).numpy(force=True))
+        quats = torch.from_numpy(rotations.as_quat(scalar_first=True)).to(rows)
         return StoredSplats(
             rows[:, OFFSET], quats, variances.clamp(min=0).sqrt().float(), rows[:, OPACITY], rows[:, COLOR]
         )
 
     def rows(self) -> Tensor:
-        axes = roma.unitquat_to_rotmat(roma.quat_wxyz_to_xyzw(self.quats)) * self.scales[:, None]
+        axes = quaternion_matrices(self.quats) * self.scales[:, None]
         return torch.cat([self.offsets, self.opacities[:, None], self.colors, axes.flatten(1)], 1)
 
 
