@@ -11,7 +11,7 @@ from splatar.caricature.shapes import exaggerate
 from splatar.caricature.summary import AVATAR_FILE, SUMMARY_FILE, CaricatureSummary
 from splatar.caricature.training import Lesson, train_caricature
 from splatar.caricature.warp import Warper
-from splatar.devices import choose_device
+from splatar.devices import choose_device, memory_advice
 from splatar.fit.identity import IDENTITY_FILE, Identity
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.cameras import Cameras
@@ -26,6 +26,7 @@ _MOST_FRAMES = 96
 _NO_FACE = "The face is never seen in the video, so there is no caricature. The ordinary avatar is kept."
 
 
+@memory_advice("lower avatar.max_splats or frames.max_side")
 def make_caricature(
     frames: Path,
     landmarks: Path,

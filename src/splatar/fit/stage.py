@@ -9,7 +9,7 @@ from torch import Tensor
 
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
-from splatar.devices import choose_device
+from splatar.devices import choose_device, memory_advice
 from splatar.errors import SplatarError
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
@@ -33,6 +33,7 @@ from splatar.settings.sections import FitSettings, SubjectSettings
 
 
 @torch.no_grad()
+@memory_advice("lower frames.max_count")
 def fit_body(
     frames: Path,
     landmarks: Path,

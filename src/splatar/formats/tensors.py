@@ -66,6 +66,8 @@ def save_record(record: Any, path: Path, kind: str, version: int) -> None:
 
 def load_record(cls: type[Record], path: Path, kind: str, version: int) -> Record:
     """Read what `save_record` wrote. Half-precision tensors come back as float32."""
+    if path.is_dir():
+        raise SplatarError(f"{path} is a folder; name the {kind}'s .safetensors file in it.")
     try:
         with safe_open(path, framework="pt") as file:
             header = json.loads((file.metadata() or {})["splatar"])
