@@ -22,7 +22,7 @@ $(TRITON): $(INSTALLED)
 	@touch $@
 
 test: lint $(TRITON)  ## Lint, types and tests.
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 test-slow: $(TRITON)  ## The tests that take minutes, or need Blender, Slurm or downloads.
 	$(BIN)/python -m pytest -q -m slow

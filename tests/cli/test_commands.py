@@ -30,7 +30,8 @@ def test_the_table_names_each_functions_arguments(stage):
 
 
 def test_every_section_reaches_a_stage():
-    assert {section for stage in STAGES.values() for section in stage.sections} == {*section_types(), "device"}
+    reached = {section for stage in STAGES.values() for section in stage.sections}
+    assert reached == {*section_types(), "device"} - {"outputs"}  # which only says what the workflow is to make
 
 
 @pytest.mark.parametrize(

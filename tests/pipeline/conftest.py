@@ -20,6 +20,7 @@ SETTINGS = {
     "fit": {"steps": 4},
     "avatar": {"max_splats": 50_000},
     "train": {"steps": 300},
+    "scene": {"steps": 160, "max_splats": 10_000},
     "eval": {"steps": 5},
     "turntable": {"size": 128, "frame_count": 6},
 }

@@ -54,10 +54,12 @@ def test_held_out_renders_are_whole_frames_with_straight_alpha(demo, protocol):
 
 def test_scores_name_their_protocol_and_fitting_helps(demo):
     protocols = Metrics.load(demo.results / "eval" / "metrics.json").protocols
-    assert {name: tuple(one.frames) for name, one in protocols.items()} == {"strict": HELD_OUT, "fitted": HELD_OUT}
+    papers = [f"{picture}_{pose}" for picture in ("background", "masked") for pose in ("unfitted", "fitted")]
+    for name in "strict", "fitted", *papers, "nearest_frame":
+        assert tuple(protocols[name].frames) == HELD_OUT and protocols[name].description
     strict, fitted = protocols["strict"].mean, protocols["fitted"].mean
-    assert fitted.inside > strict.inside > 24
-    assert fitted.iou > 0.955
+    assert fitted["inside"] > strict["inside"] > 24
+    assert fitted["iou"] > 0.955
 
 
 def test_training_lowers_the_loss_without_held_out_frames(demo):
@@ -125,5 +127,5 @@ def test_held_out_frames_have_no_say_in_the_avatar(demo, tmp_path):
     files = (run.results / "work" / "landmarks" / "observations.npz" for run in (demo, altered))
     before, after = (Observations.load(file).points for file in files)
     assert tuple(np.flatnonzero((before != after).any((1, 2)))) == HELD_OUT
-    for name in ("avatar.safetensors", "cameras.json"):
+    for name in ("avatar.safetensors", "cameras.json", "scene.ply"):
         assert (altered.results / name).read_bytes() == (demo.results / name).read_bytes()

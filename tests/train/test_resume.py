@@ -34,9 +34,17 @@ def train(tmp_path_factory, out, killed_at=None, **settings):
     return taken
 
 
-def assert_same_as_unbroken(tmp_path_factory, out):
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    """Made here, since other tests change the process's thread settings, on which the last bits depend."""
+    out = tmp_path_factory.mktemp("unbroken")
+    train(tmp_path_factory, out)
+    return out
+
+
+def assert_same(unbroken, out):
     for name in OUTPUTS:
-        assert (out / name).read_bytes() == (small_run(tmp_path_factory)[1] / name).read_bytes(), name
+        assert (out / name).read_bytes() == (unbroken / name).read_bytes(), name
     assert not (out / "checkpoint.safetensors").exists()
 
 
@@ -48,17 +56,19 @@ def early_checkpoint(tmp_path_factory):
     return out / "checkpoint.safetensors"
 
 
-def test_a_run_killed_early_and_late_repeats_no_step_and_changes_no_byte(tmp_path_factory, tmp_path, early_checkpoint):
+def test_a_run_killed_early_and_late_repeats_no_step_and_changes_no_byte(
+    tmp_path_factory, tmp_path, early_checkpoint, unbroken
+):
     shutil.copy(early_checkpoint, tmp_path)
     taken = train(tmp_path_factory, tmp_path, killed_at=STEPS - 5) + train(tmp_path_factory, tmp_path)
     assert taken == list(range(3, STEPS))
-    assert_same_as_unbroken(tmp_path_factory, tmp_path)
+    assert_same(unbroken, tmp_path)
 
 
-def test_a_truncated_checkpoint_is_ignored(tmp_path_factory, tmp_path, early_checkpoint):
+def test_a_truncated_checkpoint_is_ignored(tmp_path_factory, tmp_path, early_checkpoint, unbroken):
     (tmp_path / early_checkpoint.name).write_bytes(early_checkpoint.read_bytes()[:-100])
     assert train(tmp_path_factory, tmp_path) == list(range(STEPS))
-    assert_same_as_unbroken(tmp_path_factory, tmp_path)
+    assert_same(unbroken, tmp_path)
 
 
 def test_a_checkpoint_of_other_settings_is_ignored(tmp_path_factory, tmp_path, early_checkpoint):

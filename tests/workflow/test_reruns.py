@@ -81,7 +81,9 @@ def test_a_new_subject_leaves_the_others_alone_even_with_the_cache_gone(checkout
 
 
 def test_the_demo_is_filmed_once_and_built_with_the_preview_preset(checkout):
-    (checkout.package / "demo" / "video.py").write_text("def make_demo_video(body, out, skirt): out.write_text(body)")
+    (checkout.package / "demo" / "video.py").write_text(
+        "def make_demo_video(body, out, skirt, moving): out.write_text(body)"
+    )
     (checkout.package / "body" / "model.py").write_text("class BodyModel: load = lambda path: path.read_text()")
     assert "[demo] video" in checkout.call("splatar", "demo", "--out", "shown", "--set", "train.seed=9").stderr
     trained = json.loads((checkout.root / "shown" / "demo" / "avatar.safetensors").read_text())

@@ -10,7 +10,6 @@ from typer import Argument, Option
 from splatar.cli.animate import Face, Up
 from splatar.cli.caricature_options import Caricature, Regions, Shapes, still_weights
 from splatar.cli.options import Config, Overrides
-from splatar.cli.pipeline.cache import cache_folder
 from splatar.errors import SplatarError
 from splatar.export.choices import DEGREE, MAX_DEGREE, TEXTURE_SIZE, TEXTURE_SIZES, export_format
 
@@ -90,6 +89,8 @@ def view(
     """
     if avatar.suffix.lower() != ".html":
         # One page for each avatar, which the next look replaces.
+        from splatar.cli.pipeline.cache import cache_folder
+
         page = cache_folder() / "pages" / f"{hashlib.sha256(bytes(avatar.resolve())).hexdigest()[:16]}.html"
         export(avatar, page, motions, caricature=caricature, regions=regions, shapes=shapes)
     elif motions or caricature or regions or shapes:

@@ -97,7 +97,8 @@ def launch(
     cores = cores or (None if elsewhere else available_cores())
     plan.check()
     os.environ[CACHE_VARIABLE] = str(cache_folder())  # The stages run in another directory.
-    os.environ.setdefault("SNAKEMAKE_CONDA_PREFIX", str(cache_folder() / "conda"))  # for all results folders
+    if snakemake_arguments or profile != "local":  # Either may ask for conda, and Snakemake makes this folder at once.
+        os.environ.setdefault("SNAKEMAKE_CONDA_PREFIX", str(cache_folder() / "conda"))  # for all results folders
     with ExitStack() as stack:
         if not dry_run:
             plan.start()
