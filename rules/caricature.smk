@@ -119,7 +119,7 @@ rule caricature_compare:
         mem_mb=growing(3000),
         runtime=growing(30),
     params:
-        variants=str(ABLATED.parent),
+        variants=lambda wildcards, input: os.path.dirname(os.path.dirname(input.scores[0])),
     shell:
         "splatar caricature_compare --variants={params.variants:q} --out={output.out:q}"
         " --config={input.recipe:q} --threads={threads} --job-log={log:q}"
