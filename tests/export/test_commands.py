@@ -118,7 +118,7 @@ def test_a_motion_for_another_body_model_is_refused(tmp_path):
 def test_view_opens_the_page_that_export_writes(splatar, folder, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)
-    monkeypatch.setattr("splatar.cli.export.cache_folder", lambda: tmp_path)
+    monkeypatch.setenv("SPLATAR_CACHE", str(tmp_path))
     assert splatar("view", "avatar") == 0
     (page,) = tmp_path.glob("pages/*")
     assert splatar("view", page) == 0
