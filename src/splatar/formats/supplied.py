@@ -7,6 +7,7 @@ SUPPLIED_FOLDER = "supplied"
 MASKS = "masks"  # a folder with each view's `png_name`: grey, 255 on the person
 SCORING_MASKS = "scoring_masks"  # likewise, for the held-out views: the dataset's own, which its published scores use
 DEPTH = "depth"  # a folder with STEM.npz for each held-out view: `metres` (H, W), 0 off the person
+PLATES = "plates"  # a folder with CAMERA.png for those of a rig's cameras that have a picture of the empty set
 CAMERAS = "cameras.json"  # `Cameras`
 KEYPOINTS = "keypoints.npy"  # (N, 133, 3) COCO-WholeBody x, y (pixel centres at +0.5) and score; 0 where missing
 POSES = "poses.npz"  # `Parameters`, fitted
