@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import roma
 import torch
 from torch import Tensor
 
@@ -20,6 +19,7 @@ from splatar.fit.figure import Figure
 from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion, Pose
 from splatar.formats.skeleton import FINGER_JOINTS, FINGERS, JOINT, JOINT_COUNT
+from splatar.geometry.procrustes import fit_similarity
 
 _LIMB_JOINTS = slice(0, JOINT["jaw"])
 _AZIMUTHS = (0.6, -1.2, 2.6)  # radians from the video's camera
@@ -66,14 +66,14 @@ def motion_errors(person: DemoPerson, truth: Pose, body: BodyModel, poses: Pose)
     """How far `body` in its T `poses` is from the person in the T true ones."""
     true, fitted = _joints(true_body(person), truth), _joints(body, poses)
     limbs = (joints[:, _LIMB_JOINTS].flatten(0, 1) for joints in (fitted, true))
-    turn, shift, scale = roma.rigid_points_registration(*limbs, compute_scaling=True)
-    misses = scale * fitted @ turn.T + shift - true
+    placing = fit_similarity(*limbs)
+    misses = placing.apply(fitted) - true
     fingers = [misses[:, joints] - misses[:, [JOINT[f"{side}_wrist"]]] for side, joints in FINGER_JOINTS.items()]
     return MotionErrors(
         joints=float(misses[:, _LIMB_JOINTS].norm(dim=-1).mean()),
         fingers=float(torch.cat(fingers).norm(dim=-1).mean()),
-        tilt=math.degrees(turn[1, 1].clamp(-1, 1).acos()),
-        scale=float(scale),
+        tilt=math.degrees(placing.turn[1, 1].clamp(-1, 1).acos()),
+        scale=float(placing.scale),
     )
 
 

@@ -1,6 +1,5 @@
 """The face offsets that give SMPL-X the head of a fitted FLAME, as in equation 8 of ExAvatar."""
 
-import roma
 import torch
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
@@ -10,6 +9,7 @@ from splatar.body.model import BodyModel
 from splatar.body.smplx.assets import LIPS
 from splatar.body.smplx.mouth import POUCH_VERTICES
 from splatar.geometry.meshes import laplacian
+from splatar.geometry.procrustes import fit_similarity
 
 _VERTEX, _LAPLACIAN, _NECK = 10.0, 1e4, 1e3  # the paper's weights, and its release's for the neck
 _USUAL_MISS = 0.001  # metres at which a squared distance is made to pull as hard as the paper's plain one
@@ -21,7 +21,7 @@ def offsets_to_head(body: BodyModel, head: Tensor) -> Tensor:
     assert vertices is not None
     own, skull = body.template[vertices], body.regions["head"][vertices]
     # FLAME's size is unknown, since it was fitted on its own. Both stand upright, so neither is turned.
-    scale = roma.rigid_points_registration(head[skull], own[skull], compute_scaling=True)[2]
+    scale = fit_similarity(head[skull], own[skull]).scale
     misses = scale * (head - head[skull].mean(0)) - (own - own[skull].mean(0))
 
     bending = laplacian(body.faces.numpy(), len(body.template))[vertices.numpy()][:, vertices.numpy()]

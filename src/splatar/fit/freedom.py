@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,6 +17,7 @@ from splatar.body.postures import relaxed_stand
 from splatar.body.rig import Rig
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_COUNT, JOINT_NAMES, SIDES
+from splatar.geometry.rotations import compose
 
 ROTATION_VALUES = 3 * JOINT_COUNT
 SKELETAL_VALUES = ROTATION_VALUES + 3
@@ -129,13 +129,13 @@ class Freedom:
 
     def difference(self, poses: Pose, others: Pose) -> Tensor:
         """The (..., D) step from `others` to `poses`."""
-        turn = roma.rotvec_composition([poses.rotations[..., 0, :], -others.rotations[..., 0, :]])
+        turn = compose(poses.rotations[..., 0, :], -others.rotations[..., 0, :])
         return torch.cat([turn, (self.read(poses) - self.read(others))[..., 3:]], -1)
 
     def moved(self, poses: Pose, step: Tensor) -> Pose:
         """Take a (..., D) step. Its first three values turn the root about the world's axes."""
         values = flatten(poses).index_add(-1, self.values, step)
-        values[..., :3] = roma.rotvec_composition([step[..., :3], poses.rotations[..., 0, :]])
+        values[..., :3] = compose(step[..., :3], poses.rotations[..., 0, :])
         rotations, translation, expression = values.tensor_split([ROTATION_VALUES, SKELETAL_VALUES], -1)
         return Pose(rotations.unflatten(-1, (JOINT_COUNT, 3)), translation, expression)
 

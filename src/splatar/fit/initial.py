@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,6 +15,8 @@ from splatar.fit.supplied import moved
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_COUNT, SIDES
+from splatar.geometry.procrustes import fit_similarity, nearest_rotations
+from splatar.geometry.rotations import compose, rotation_vectors
 
 TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
 # In a flat picture, only what lies in front of the trunk tells a turn to the left from one to the right.
@@ -32,8 +33,8 @@ def interpolate_poses(poses: Pose, times: Tensor, wanted: Tensor) -> Pose:
     places = torch.from_numpy(np.interp(wanted.numpy(), times.numpy(), np.arange(len(times))))
     before, after, share = poses[places.floor().long()], poses[places.ceil().long()], places.frac().float()[:, None]
     rotations = before.rotations.lerp(after.rotations, share[..., None])
-    turn = roma.rotvec_composition([after.rotations[:, 0], -before.rotations[:, 0]])
-    rotations[:, 0] = roma.rotvec_composition([share * turn, before.rotations[:, 0]])
+    turn = compose(after.rotations[:, 0], -before.rotations[:, 0])
+    rotations[:, 0] = compose(share * turn, before.rotations[:, 0])
     translation = before.translation.lerp(after.translation, share)
     return Pose(rotations, translation, before.expression.lerp(after.expression, share))
 
@@ -62,13 +63,11 @@ def place_rigidly(figure: Figure, evidence: Evidence, landmarks: Tensor) -> Pose
     if seen.guessed(landmarks):
         # Guesses are plausible even outside the frame, and two shoulders alone would leave the tilt open.
         weights = seen.confidence[:, landmarks] + 0.1
-        turns, _ = roma.rigid_points_registration(
-            model.expand(len(weights), -1, -1), seen.guesses[:, landmarks], weights
-        )
+        turns = fit_similarity(model, seen.guesses[:, landmarks], weights).turn
     else:
         turns = search_turns(model[0], seen, landmarks)
     poses = rest[torch.zeros(len(turns), dtype=torch.long)]
-    poses.rotations[:, 0] = roma.rotmat_to_rotvec(turns)
+    poses.rotations[:, 0] = rotation_vectors(turns)
     return _moved_into_view(figure, evidence, interpolate_poses(poses, seen.times, evidence.times), landmarks)
 
 
@@ -137,14 +136,14 @@ def _aim_arm(figure: Figure, seen: Evidence, poses: Pose, side: str, marks: Tens
     poses.rotations[:, elbow] = wanted.prod(1).sum(-1, keepdim=True).clamp(-1, 1).acos() * hinge
     posed = figure.posed(poses)
     bones = F.normalize(posed.locate(figure.first_landmark + marks).diff(dim=1), dim=-1)
-    turns = roma.special_procrustes(wanted.mT @ bones + 0.1 * torch.eye(3))  # a straight arm keeps its twist
+    turns = nearest_rotations(wanted.mT @ bones + 0.1 * torch.eye(3))  # a straight arm keeps its twist
     poses.rotations[:, shoulder] = _turned(posed, shoulder, turns)
 
 
 def _turn_wrist(figure: Figure, seen: Evidence, poses: Pose, side: str, palm: Tensor) -> None:
     posed, wrist = figure.posed(poses), JOINT[f"{side}_wrist"]
     guesses = seen.cameras.to_world(seen.guesses[:, palm])
-    turns, _ = roma.rigid_points_registration(posed.locate(figure.first_landmark + palm), guesses)
+    turns = fit_similarity(posed.locate(figure.first_landmark + palm), guesses).turn
     poses.rotations[:, wrist] = _turned(posed, wrist, turns)
 
 
@@ -152,7 +151,7 @@ def _turned(posed: PosedFigure, joint: int, turns: Tensor) -> Tensor:
     """The joint's (T, 3) rotations after (T, 3, 3) `turns` about the world's axes, within its limits."""
     rig = posed.figure.body.rig
     local = posed.orientations[:, rig.parents[joint]].mT @ turns @ posed.orientations[:, joint]
-    return roma.rotmat_to_rotvec(local).clamp(*rig.pose_limits[:, joint])
+    return rotation_vectors(local).clamp(*rig.pose_limits[:, joint])
 
 
 def _with_joints(poses: Pose, source: Pose, joints: list[int], pinned: Tensor | None) -> Pose:

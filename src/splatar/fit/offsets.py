@@ -1,7 +1,6 @@
 """Smooth vertex offsets for what the shape space cannot express: this face, and these clothes."""
 
 import numpy as np
-import roma
 import torch
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
@@ -17,6 +16,7 @@ from splatar.fit.problem import in_chunks
 from splatar.fit.skirt_mesh import outer_silhouette
 from splatar.formats.motion import Pose
 from splatar.geometry.meshes import laplacian, loose_parts, vertex_areas
+from splatar.geometry.procrustes import fit_similarity
 
 
 def landmark_misses(figure: Figure, evidence: Evidence, poses: Pose, tolerance: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,8 +55,7 @@ def offsets_to_face(body: BodyModel, target: Tensor) -> Tensor:
     if body.flame_vertices is not None:
         return offsets_to_head(body, target[body.flame_vertices])
     face = body.regions["face"]
-    turn, shift, scale = roma.rigid_points_registration(target[face], body.template[face], compute_scaling=True)
-    misses = scale * target @ turn.T + shift - body.template
+    misses = fit_similarity(target[face], body.template[face]).apply(target) - body.template
     samples = sparse.eye_array(len(target), format="csr")
     return _head_offsets(body, samples, misses, 10 * (face | interior(body)).float())
 

@@ -1,6 +1,5 @@
 """First poses from flat landmarks alone: of many candidates, the smooth sequence that looks most like them."""
 
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,6 +8,7 @@ from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.freedom import Freedom
 from splatar.formats.motion import Pose
+from splatar.geometry.rotations import rotation_matrices
 
 _YAWS, _PITCHES = 24, (-0.5, -0.25, 0.0, 0.25, 0.5)  # radians
 _PITCH_SPREAD = 0.3
@@ -20,11 +20,13 @@ _SPEED = 2.0  # how fast landmarks usually move, in those sizes a second
 def search_turns(model: Tensor, evidence: Evidence, landmarks: Tensor) -> Tensor:
     """(T, 3, 3) camera-space rotations under which the upright (R, 3) `model` looks like those `landmarks`."""
     angles = torch.cartesian_prod(torch.tensor(_PITCHES), torch.arange(_YAWS) * 2 * torch.pi / _YAWS)
-    turns = roma.euler_to_rotmat("XY", angles + torch.tensor([torch.pi, 0]))  # the camera's y points down
+    x, y, z = torch.eye(3)
+    # Upside down, since the camera's y points down.
+    turns = rotation_matrices((angles[:, :1] + torch.pi) * x) @ rotation_matrices(angles[:, 1:] * y)
     candidates = (model - model.mean(0)) @ turns.mT
     misses, rolls = _likeness(candidates[None], evidence, landmarks)
     chosen = _smoothest(misses + (angles[:, 0] / _PITCH_SPREAD) ** 2, candidates, evidence.times)
-    return roma.euler_to_rotmat("z", rolls.gather(1, chosen[:, None])) @ turns[chosen]
+    return rotation_matrices(rolls.gather(1, chosen[:, None]) * z) @ turns[chosen]
 
 
 def search_joints(

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import roma
 import torch
 from torch import Tensor
 
@@ -19,6 +18,7 @@ from splatar.formats.motion import Pose
 from splatar.formats.parameters import Parameters
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT
 from splatar.geometry.cameras import CameraPath, transform
+from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 
 # By how much a regressor usually misses: radians, and for the codes standard deviations.
 _BODY_SPREAD, _FINGER_SPREAD, _JAW_SPREAD, _CODE_SPREAD = 0.1, 0.25, 0.03, 0.4
@@ -70,7 +70,7 @@ def poses_at(parameters: Parameters, frames: Tensor, body: BodyModel) -> tuple[T
 def moved(maps: Tensor, poses: Pose) -> Pose:
     """Each of T poses after its own (4, 4) rigid map."""
     rotations = poses.rotations.clone()
-    rotations[:, 0] = roma.rotmat_to_rotvec(maps[:, :3, :3] @ roma.rotvec_to_rotmat(rotations[:, 0]))
+    rotations[:, 0] = rotation_vectors(maps[:, :3, :3] @ rotation_matrices(rotations[:, 0]))
     return Pose(rotations, transform(maps, poses.translation[:, None])[:, 0], poses.expression)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,6 +14,7 @@ from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 from splatar.geometry.cameras import CameraPath, transform
+from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 
 _ANKLES = ("left_ankle", "right_ankle")
 _SUPPORTS = (*_ANKLES, "left_foot", "right_foot")
@@ -91,6 +91,6 @@ def _body_up(posed: PosedFigure, evidence: Evidence) -> Tensor:
 def moved_to(world: Tensor, poses: Pose, cameras: CameraPath) -> tuple[Pose, CameraPath]:
     """The same pictures, after the (4, 4) rigid map `world`, or after (T, 4, 4), one for each view."""
     rotations = poses.rotations.clone()
-    rotations[:, 0] = roma.rotmat_to_rotvec(world[..., :3, :3] @ roma.rotvec_to_rotmat(rotations[:, 0]))
+    rotations[:, 0] = rotation_vectors(world[..., :3, :3] @ rotation_matrices(rotations[:, 0]))
     poses = replace(poses, rotations=rotations, translation=transform(world, poses.translation[:, None])[:, 0])
     return poses, replace(cameras, viewmats=cameras.viewmats @ world.inverse())
