@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.formats.motion import Pose
-from splatar.formats.skeleton import JOINT
+from splatar.formats.skeleton import JOINT, JOINT_COUNT
 from splatar.geometry.rotations import rotation_matrices, twist_angles
 
 
@@ -52,6 +52,11 @@ class Rig:
     def at_rest(self) -> Pose:
         zeros = self.rest_pose.new_zeros
         return Pose(self.rest_pose.clone(), zeros(3), zeros(len(self.expression_names)))
+
+    @property
+    def owners(self) -> Tensor:
+        """(B,) the joint that each bone counts as: itself, or the one that a twist bone hangs from."""
+        return torch.cat([torch.arange(JOINT_COUNT, device=self.parents.device), self.parents[JOINT_COUNT:]])
 
     @cached_property
     def lineage(self) -> Tensor:

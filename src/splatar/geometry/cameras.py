@@ -21,6 +21,9 @@ class Camera:
         """(3,) world metres."""
         return -self.viewmat[:3, 3] @ self.viewmat[:3, :3]
 
+    def to(self, device: torch.device | str) -> "Camera":
+        return replace(self, viewmat=self.viewmat.to(device), K=self.K.to(device))
+
     def project(self, points: Tensor) -> Tensor:
         """(..., 3) world metres to (..., 2) pixels."""
         return project(transform(self.viewmat, points), self.K)

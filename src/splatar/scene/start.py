@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.interpolate import griddata
 from scipy.spatial import KDTree, QhullError
 from torch import Tensor
 
@@ -62,6 +61,8 @@ def _depths_among(points: Tensor, pixels: Tensor, camera: Camera) -> Tensor | No
     known, tree = places[shown].numpy(), KDTree(places[shown].numpy())
     nearness = np.median((1 / depths[shown]).numpy()[tree.query(known, _NEIGHBOURS)[1]], axis=1)
     nearest = nearness[tree.query(pixels.numpy())[1]]
+    from scipy.interpolate import griddata  # slow to import, and only a moving camera gets here
+
     try:
         between = griddata(known, nearness, pixels.numpy())
     except QhullError:  # all on one line

@@ -28,7 +28,7 @@ class AnimationSettings(Section):
     size: tuple[Side, Side] | None = None
     """Width and height in pixels. Unset: 1024 by 1024, or those of a given camera."""
     fps: float | None = Field(None, ge=1, le=240)
-    """Unset: the motion's own rate, or 30 if that is above 60."""
+    """Unset: the motion's own rate, or 30 if that is not from 10 to 60."""
     camera: Literal["auto", "fixed", "orbit", "filmed"] | Path = Field("auto", union_mode="left_to_right")
     """`auto` follows a motion that travels. `filmed` is the driving video's own. A path names a `cameras.json`."""
     framing: Literal["auto", "body", "upper", "face"] = "auto"

@@ -1,6 +1,7 @@
 """The JSON Schema and the manual's tables, made from the classes. `make reference` rewrites both."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -32,20 +33,33 @@ def _allowed(field: dict[str, Any]) -> str:
     text = "even number" if field.get("multipleOf") == 2 else _KINDS.get(field["type"], field["type"])
     if "minimum" in field:
         text += f", {field['minimum']} " + (f"to {field['maximum']}" if "maximum" in field else "or more")
+    elif "exclusiveMinimum" in field:
+        text += f", above {field['exclusiveMinimum']}" + (f" and up to {field['maximum']}" if "maximum" in field else "")
     return text
 
 
+def _shown(value: object) -> str:
+    if value is None:
+        return "unset"
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
 def table() -> str:
-    names = sorted(presets(), key=lambda name: name != DEFAULT_PRESET)
-    values = [resolve({"preset": name}).model_dump(mode="json") for name in names]
-    rows = [["setting", *(f"`{name}`" for name in names), "allowed", "meaning"], ["---"] * (len(names) + 3)]
-    for name in setting_names():
-        section, _, key = name.rpartition(".")
-        field = section_types().get(section, Settings).model_json_schema()["properties"][key]
-        given = (preset.get(section, preset)[key] for preset in values)
-        shown = ["unset" if value is None else json.dumps(value) for value in given]
-        rows.append([f"`{name}`", *shown, _allowed(field), " ".join(field["description"].split())])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    """A table for each section. The presets are named only where they differ from the default one."""
+    values = {name: resolve({"preset": name}).model_dump(mode="json") for name in presets()}
+    lines = []
+    for section, names in groupby(setting_names(), lambda name: name.rpartition(".")[0]):
+        lines += ["", f"### {section or 'General'}", "", "| setting | default | presets | allowed | meaning |"]
+        lines.append("| --- | --- | --- | --- | --- |")
+        fields = section_types().get(section, Settings).model_json_schema()["properties"]
+        for name in names:
+            key = name.rpartition(".")[2]
+            given = {preset: _shown(each.get(section, each)[key]) for preset, each in values.items()}
+            default = given[DEFAULT_PRESET]
+            others = ", ".join(f"{preset} {value}" for preset, value in given.items() if value != default)
+            meaning = " ".join(fields[key]["description"].split())
+            lines.append(f"| `{name}` | {default} | {others} | {_allowed(fields[key])} | {meaning} |")
+    return "\n".join(lines) + "\n"
 
 
 def generated_files() -> dict[Path, str]:
@@ -54,7 +68,7 @@ def generated_files() -> dict[Path, str]:
     prose = page.read_text(encoding="utf-8").partition(_MARKER)[0]
     return {
         workflow_home() / "workflow" / "schemas" / "config.schema.json": json.dumps(schema(), indent=2) + "\n",
-        page: f"{prose}{_MARKER}\n{table()}",
+        page: f"{prose}{_MARKER}{table()}",
     }
 
 

@@ -25,8 +25,7 @@ def mediapipe_landmarks(anny: BodyModel, body: BodyModel, laid: Overlay) -> Land
     marks = anny.posed_landmarks(anny.template, anny.joints, zero)
     transforms = anny.rig.bone_transforms(anny.joints, zero)
     joints = (transforms @ F.pad(anny.joints, (0, 1), value=1.0)[..., None])[:JOINT_COUNT, :, 0]
-    # A twist bone counts as the joint that it hangs from.
-    owners = F.one_hot(torch.cat([torch.arange(JOINT_COUNT), anny.rig.parents[JOINT_COUNT:]])).float()
+    owners = F.one_hot(anny.rig.owners).float()
     hips, face = [JOINT[f"{side}_hip"] for side in SIDES], LANDMARK_GROUPS["face"].start
 
     for row in range(BODY_LANDMARKS.index("left_shoulder"), face):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import torch
-from scipy.interpolate import RBFInterpolator
 from scipy.spatial import KDTree
 from torch import Tensor
 
@@ -31,6 +30,8 @@ class Overlay:
 
 def overlay(anny: BodyModel, body: BodyModel, head: Tensor, inner_face: Spots) -> Overlay:
     """`head` (H,) lists the body's vertices of head and neck, and `inner_face` is its 51 landmarks."""
+    from scipy.interpolate import RBFInterpolator  # slow to import, and the fit loads this package too
+
     theirs, ours = (model.posed(model.template, model.joints, _gaping(model)) for model in (anny, body))
     marks = anny.posed_landmarks(anny.template, anny.joints, _gaping(anny))
     anchors = marks[LANDMARK_GROUPS["face"]][list(FACE_68[JAWLINE_POINTS:])]
