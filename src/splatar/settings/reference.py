@@ -34,7 +34,9 @@ def _allowed(field: dict[str, Any]) -> str:
     if "minimum" in field:
         text += f", {field['minimum']} " + (f"to {field['maximum']}" if "maximum" in field else "or more")
     elif "exclusiveMinimum" in field:
-        text += f", above {field['exclusiveMinimum']}" + (f" and up to {field['maximum']}" if "maximum" in field else "")
+        text += f", above {field['exclusiveMinimum']}" + (
+            f" and up to {field['maximum']}" if "maximum" in field else ""
+        )
     return text
 
 
