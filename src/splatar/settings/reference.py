@@ -27,16 +27,17 @@ def _allowed(field: dict[str, Any]) -> str:
     if field["type"] == "array":
         if "items" not in field:
             return "pair"
+        if "enum" in field["items"]:
+            return f"list of {_allowed(field['items'])}"
         return "list of pairs" if field["items"].get("type") == "array" else "list"
     if field.get("format") == "path":
         return "path"
     text = "even number" if field.get("multipleOf") == 2 else _KINDS.get(field["type"], field["type"])
+    highest = field.get("maximum")
     if "minimum" in field:
-        text += f", {field['minimum']} " + (f"to {field['maximum']}" if "maximum" in field else "or more")
+        text += f", {field['minimum']} " + (f"to {highest}" if highest else "or more")
     elif "exclusiveMinimum" in field:
-        text += f", above {field['exclusiveMinimum']}" + (
-            f" and up to {field['maximum']}" if "maximum" in field else ""
-        )
+        text += f", above {field['exclusiveMinimum']}" + (f" and up to {highest}" if highest else "")
     return text
 
 
