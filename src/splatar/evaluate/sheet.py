@@ -4,13 +4,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import roma
 import torch
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, SIDES
+from splatar.geometry.rotations import compose
 from splatar.motion.poses import EXPRESSIONS, HAND_POSES, named_pose
 
 Tiles = dict[str, np.ndarray]  # caption to (H, W, 3) uint8
@@ -55,5 +55,5 @@ def over_white(image: Tensor, alpha: Tensor) -> np.ndarray:
 def turned(pose: Pose, degrees: float) -> Pose:
     """One pose, turned about the vertical through its pelvis."""
     rotations, pelvis = pose.rotations.clone(), JOINT["pelvis"]
-    rotations[pelvis] = roma.rotvec_composition([torch.tensor([0, math.radians(degrees), 0]), rotations[pelvis]])
+    rotations[pelvis] = compose(torch.tensor([0, math.radians(degrees), 0]), rotations[pelvis])
     return replace(pose, rotations=rotations)

@@ -1,11 +1,10 @@
 """The background's Gaussians as they are learnt, with Kerbl et al.'s (2023) densification and pruning."""
 
-import roma
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.geometry.cameras import Camera, transform
+from splatar.geometry.rotations import quaternion_matrices
 from splatar.scene.model import Scene
 from splatar.train.adam import Adam
 
@@ -80,7 +79,7 @@ class SceneField:
         rows, pairs = field.rows, torch.cat([parents, len(kept) + torch.arange(room, device=kept.device)])
 
         split = pairs[rows["log_scales"][pairs].exp().amax(1) > _SPLIT_WIDTH].view(2, -1)
-        turns = roma.unitquat_to_rotmat(F.normalize(rows["quats"][split[0]], dim=1).roll(-1, 1))
+        turns = quaternion_matrices(rows["quats"][split[0]])
         steps = torch.randn(split.shape[1], 3, generator=random).to(turns) * rows["log_scales"][split[0]].exp()
         apart = 0.5 * (turns @ steps[..., None])[..., 0]
         rows["shifts"][split] += torch.stack([apart, -apart])

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import roma
 import torch
 from torch import Tensor
 
 from splatar.geometry.cameras import Camera
+from splatar.geometry.rotations import rotation_matrices
 from splatar.perceive.plate import clear_of_person
 from splatar.train.targets import Target
 
@@ -50,7 +50,7 @@ class ViewCorrections:
         if not self.move_cameras:
             return camera
         turn, shift = (values[:6] / camera.K[0, 0]).split(3)
-        motion = torch.cat([roma.rotvec_to_rotmat(turn), self.distance * shift[:, None]], 1)
+        motion = torch.cat([rotation_matrices(turn), self.distance * shift[:, None]], 1)
         return replace(camera, viewmat=torch.cat([motion @ camera.viewmat, camera.viewmat[3:]]))
 
     def update(self, row: int, gradient: Tensor, rate: Tensor) -> None:
