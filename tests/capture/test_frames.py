@@ -20,6 +20,7 @@ from splatar.settings.sections import FrameSettings, SplitSettings
 
 COUNT, HEIGHT, WIDTH = 24, 96, 160
 H264 = ("-c:v", "libx264", "-crf", "6", "-preset", "veryfast")
+HEVC = ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params", "log-level=0:crf=6:pools=none")
 BT709 = ("-vf", "scale=out_color_matrix=bt709,format=yuv420p")
 
 
@@ -85,6 +86,10 @@ VARIANTS = {
     "tall-pixels.mp4": (*H264, "-vf", "scale=160:72,setsar=3/4,format=yuv420p"),
     "variable-rate.mp4": (*H264, "-vf", "setpts='(N+5*floor(N/7))/24/TB',format=yuv420p", "-fps_mode", "passthrough"),
     "sound.MOV": ("-f", "lavfi", "-i", "sine=d=3", "-map", "1", "-map", "0", *H264, *BT709),
+    "hevc.mov": (*HEVC, "-vf", "scale=out_range=pc:out_color_matrix=bt709,format=yuv420p10le", "-timecode", "1:0:0:0"),
+    "slow-motion.mp4": (*H264, "-vf", "settb=1/2400,setpts=10*N,format=yuv420p", "-enc_time_base", "1/2400"),
+    "bt2020.mp4": (*H264, "-vf", "format=gbrp,zscale=tin=bt709:pin=bt709:t=bt709:p=bt2020:m=bt2020nc,format=yuv420p10"),
+    "partial file.mp4": (*H264, *BT709, "-metadata", "title=Packet corrupt"),
     "stream.ts": (*H264, *BT709),
     "packed.avi": ("-c:v", "mpeg4", "-q:v", "1", "-bf", "2"),
     "web.webm": ("-c:v", "libvpx-vp9", "-lossless", "1", "-deadline", "realtime", *BT709),
@@ -98,19 +103,106 @@ def test_storage_does_not_change_the_frames(master, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("turn", "degrees"), [("transpose=clock", 90), ("hflip,vflip", 180), ("transpose=cclock", 270)]
+    ("turn", "shown"),
+    [
+        ("transpose=clock", "-display_rotation 90"),
+        ("hflip,vflip", "-display_rotation 180"),
+        ("transpose=cclock", "-display_rotation 270"),
+        ("hflip,transpose=clock", "-display_rotation 90 -display_hflip"),
+    ],
 )
-def test_rotation_metadata_is_applied_even_to_wide_pixels(master, tmp_path, turn, degrees):
+def test_rotation_metadata_is_applied_even_to_wide_pixels(master, tmp_path, turn, shown):
     ffmpeg("-i", master, *H264, "-vf", f"scale=120:96,setsar=4/3,{turn},format=yuv420p", tmp_path / "turned.mp4")
-    ffmpeg("-display_rotation", degrees, "-i", tmp_path / "turned.mp4", "-c", "copy", tmp_path / "phone.mov")
+    ffmpeg(*shown.split(), "-i", tmp_path / "turned.mp4", "-c", "copy", tmp_path / "phone.mov")
     assert_is_the_master(tmp_path / "phone.mov", tmp_path / "out")
 
 
-@pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
-def test_hdr_is_tone_mapped(master, tmp_path, transfer):
-    to_hdr = f"format=gbrp,zscale=tin=bt709:pin=bt709:t={transfer}:p=bt2020:m=bt2020nc:r=tv:npl=203,format=yuv420p10le"
-    ffmpeg("-i", master, *H264, "-vf", to_hdr, tmp_path / "hdr.mp4")
-    assert_is_the_master(tmp_path / "hdr.mp4", tmp_path / "out", tolerance=3.0)
+def as_hdr(image, transfer):
+    """The signal that shows an SDR image's light with its white at 203 cd/m², by BT.1886, BT.2087 and BT.2100."""
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    nits = 203 * (image / 255) ** 2.4 @ to_bt2020.T
+    if transfer == "smpte2084":
+        power = (nits / 10_000) ** 0.1593017578125
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    scene = nits / 1000 * (nits / 1000 @ [0.2627, 0.6780, 0.0593])[..., None] ** (-0.2 / 1.2)
+    return np.where(scene < 1 / 12, (3 * scene) ** 0.5, 0.17883277 * np.log(abs(12 * scene - 0.28466892)) + 0.55991073)
+
+
+@pytest.mark.parametrize(
+    ("transfer", "then"),
+    [
+        ("smpte2084", "null"),
+        ("arib-std-b67", "null"),
+        ("arib-std-b67", "scale=161:97,setsar=1,setparams=color_primaries=unknown:colorspace=unknown"),
+    ],
+)
+def test_hdr_gives_the_light_that_bt2100_says(tmp_path, transfer, then):
+    signal = np.stack([as_hdr(picture(index), transfer) for index in range(COUNT)])
+    (65535 * signal).round().astype("<u2").tofile(tmp_path / "raw")
+    tags = f"setparams=color_primaries=bt2020:color_trc={transfer},scale=out_color_matrix=bt2020,format=yuv420p10le"
+    raw = ("-f", "rawvideo", "-pix_fmt", "rgb48le", "-s", f"{WIDTH}x{HEIGHT}", "-i", tmp_path / "raw")
+    ffmpeg(*raw, "-c:v", "ffv1", "-vf", f"{tags},{then}", tmp_path / "hdr.mkv")
+    assert_is_the_master(tmp_path / "hdr.mkv", tmp_path / "out")
+
+
+def test_a_video_larger_than_full_hd_is_scaled_alike(master, tmp_path):
+    large = "scale=2000:96:out_color_matrix=bt709,setsar=1,format=yuv420p"
+    ffmpeg("-i", master, *H264, "-vf", large, "-frames:v", 4, tmp_path / "large.mp4")
+    image = extract(tmp_path / "large.mp4", tmp_path / "out", max_side=1000)[1][3]
+    assert np.abs(image - cv2.resize(picture(3), (1000, 48)).astype(float)).mean() < 1.5
+
+
+@pytest.mark.parametrize("name", ["covered.mp4", "covered.mkv"])
+def test_a_cover_is_not_the_video(master, tmp_path, name):
+    cover = ("-f", "lavfi", "-i", "color=s=320x320:r=1:d=1")
+    tracks = ("-map", 0, "-map", 1, *H264, "-c:v:0", "mjpeg", "-disposition:v:0", "attached_pic")
+    ffmpeg(*cover, "-i", master, *tracks, tmp_path / name)
+    assert_is_the_master(tmp_path / name, tmp_path / "out")
+
+
+def test_a_gif_keeps_each_frame_once_however_long_it_shows(master, tmp_path):
+    palette = "setpts='(N+5*floor(N/7))/10/TB',split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=none"
+    ffmpeg("-i", master, "-vf", palette, "-fps_mode", "passthrough", tmp_path / "loop.GIF")
+    assert_is_the_master(tmp_path / "loop.GIF", tmp_path / "out", tolerance=3.0)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", H264), ("b.mkv", H264), ("c.avi", H264), ("d.ts", H264), ("open-groups.mov", HEVC)],
+)
+@pytest.mark.parametrize(("start", "end", "frames"), [(0.5, 1.25, range(7, 20)), ("0:00.75", None, range(13, COUNT))])
+def test_start_and_end_go_by_the_clock_and_keep_the_indices(master, tmp_path, name, codec, start, end, frames):
+    pauses = "setpts='(N+5*floor(N/7))/24/TB',format=yuv420p"  # 7 is shown at 12/24 s, 19 at 29/24 and 20 at 30/24
+    steady = name.endswith(".avi")  # It knows one rate, so the same frames are asked for by their steady times.
+    timing = BT709 if steady else ("-vf", pauses, "-fps_mode", "passthrough")
+    ffmpeg("-i", master, *codec, "-g", 5, *timing, tmp_path / name)
+    start, end = (frames.start / 24, frames.stop / 24) if steady else (start, end)
+    capture, images = extract(tmp_path / name, tmp_path / "out", None, start=start, end=end)
+    assert [view.frame for view in capture.views] == [index_of(image) for image in images] == list(frames)
+    assert (capture.frame_count, sum(view.held_out for view in capture.views)) == (COUNT, 1)
+
+
+@pytest.mark.parametrize(
+    ("held_out", "times", "sentence"),
+    [
+        ((), {"start": "1:00"}, "leave 0 frames of .* whose last is at 0.96 s"),
+        ([[1, 2]], {"start": 0.5}, "lies outside the frames from 12 to 23"),
+    ],
+)
+def test_a_start_that_leaves_nothing_is_explained(master, tmp_path, held_out, times, sentence):
+    with pytest.raises(SplatarError, match=sentence):
+        extract(master, tmp_path / "out", held_out, **times)
+
+
+def test_smeared_frames_are_refused_unless_they_are_left_out(master, tmp_path):
+    ffmpeg("-i", master, *H264, *BT709, "-g", 1, path := tmp_path / "scratched.mkv")
+    data = bytearray(path.read_bytes())
+    frame = data.index(b"\x65\x88", len(data) // 4)  # the start of a key frame's slice
+    data[frame + 40 : frame + 140] = bytes(100)
+    path.write_bytes(data)
+    with pytest.raises(SplatarError, match="damaged or cut short somewhere after"):
+        extract(path, tmp_path / "out")
+    assert [index_of(image) for image in extract(path, tmp_path / "out", start=0.75)[1]] == list(range(18, COUNT))
 
 
 def test_interlaced_frames_lose_their_combs(master, tmp_path):

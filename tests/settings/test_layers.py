@@ -74,6 +74,8 @@ def test_a_key_with_a_letter_missing_is_named_with_the_right_one(name):
         (["train=5"], "train is a section"),
         (["subject.height=1,75"], "subject.height must be a number, not '1,75'."),
         (["subject.height=nan"], "subject.height must be "),
+        (["frames.start=1:75"], "frames.start must be a time, such as 12.5 or 1:05, not '1:75'."),
+        (["frames.start=1:00:01.5", "frames.end=1:00"], "the end, 60 s, must come after the start, 3601.5 s."),
         (["eval.frames=3"], "eval.frames must be a list"),
         (["eval.frames=[3"], "The value of eval.frames is not valid YAML"),
         (["split.test_frames=[40,51]"], "must be a list of [first, last] pairs"),

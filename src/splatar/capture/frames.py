@@ -10,7 +10,7 @@ from splatar.capture.ingest import ingest
 from splatar.capture.layouts import IMAGE_SUFFIXES, files_in, recognise, supplies, video_of
 from splatar.capture.pictures import read_mask, shrink
 from splatar.capture.probe import VideoInfo, damaged, probe_video
-from splatar.capture.splits import held_out_frames, spread
+from splatar.capture.splits import chosen_frames, held_out_frames, spread
 from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.capture import CAPTURE_FILE, Capture, View, scaled_size
@@ -23,10 +23,11 @@ class _MiscountError(Exception):
     """The decoder gave more or fewer frames than the probe counted."""
 
 
-def _plan_capture(info: VideoInfo, frames: FrameSettings, split: SplitSettings) -> Capture:
-    held_out = set(held_out_frames(info.frame_count, split))
+def _plan_capture(video: Path, info: VideoInfo, frames: FrameSettings, split: SplitSettings) -> Capture:
+    chosen = chosen_frames(video, info.seconds, frames)
+    held_out = set(held_out_frames(info.frame_count, split, chosen))
     # `spread` keeps the last frame, so a video that ends early cannot go unnoticed.
-    tracked = spread([frame for frame in range(info.frame_count) if frame not in held_out], frames.max_count)
+    tracked = spread([frame for frame in chosen if frame not in held_out], frames.max_count)
     return Capture(
         fps=info.fps,
         frame_count=info.frame_count,
@@ -49,8 +50,9 @@ def _write_masks(source: Path, capture: Capture, out: Path) -> None:
         write_image(out / view.png_name, shrink(read_mask(path), path, capture.source_size or size, size))
 
 
-def _write_capture(video: Path, masks: Path | None, info: VideoInfo, capture: Capture, out: Path) -> None:
-    images = decode_frames(video, info, [view.frame for view in capture.views], capture.width, capture.height)
+def _write_capture(video: Path, masks: Path | None, info: VideoInfo, capture: Capture, out: Path, threads: int) -> None:
+    frames = [view.frame for view in capture.views]
+    images = decode_frames(video, info, frames, capture.width, capture.height, threads)
     with atomic_folder(out) as folder:
         for view in tqdm(capture.views, desc="frames", unit="frame"):
             if (image := next(images, None)) is None:
@@ -73,7 +75,7 @@ def extract_frames(video: Path, out: Path, frames: FrameSettings, split: SplitSe
     for count_by_decoding in (False, True):
         info = probe_video(video, count_by_decoding)
         try:
-            return _write_capture(video, masks, info, _plan_capture(info, frames, split), out)
+            return _write_capture(video, masks, info, _plan_capture(video, info, frames, split), out, threads)
         except _MiscountError:
             continue
     raise damaged(video)

@@ -1,40 +1,61 @@
-"""Which source frames are held out, and which of the others are tracked."""
+"""Which source frames are used, which of those are held out, and which of the others are tracked."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from splatar.errors import SplatarError
-from splatar.settings.sections import SplitSettings
+from splatar.settings.sections import FrameSettings, SplitSettings
 
 MIN_TRAINING_FRAMES = 4
 MAX_HELD_OUT_FRAMES = 10_000
 _HELD_OUT_SHARE = 0.05
 _RUNS = 4
 _RUN_FRAMES = (2, 30)  # fewer runs rather than shorter ones; and more frames than this add time, not information
+_ROUNDING = 6e-4  # seconds; Matroska keeps times in milliseconds
 
 
-def _default_ranges(frame_count: int) -> list[tuple[int, int]]:
-    shortest, longest = _RUN_FRAMES
+def chosen_frames(source: Path, seconds: Sequence[float], frames: FrameSettings) -> range:
+    """Which of the rising `seconds` lie from `frames.start` until before `frames.end`."""
+    chosen = range(*(bisect_left(seconds, time - _ROUNDING) for time in (frames.start, frames.end or np.inf)))
+    if len(chosen) < MIN_TRAINING_FRAMES:
+        raise SplatarError(
+            f"frames.start and frames.end leave {len(chosen)} frames of {source}, whose last is at "
+            f"{seconds[-1]:.2f} s; at least {MIN_TRAINING_FRAMES} are needed."
+        )
+    return chosen
+
+
+def _default_ranges(chosen: range) -> list[tuple[int, int]]:
+    frame_count, (shortest, longest) = len(chosen), _RUN_FRAMES
     total = round(_HELD_OUT_SHARE * frame_count) or int(frame_count >= 2 * MIN_TRAINING_FRAMES)
     runs = min(_RUNS, max(1, total // shortest))
     length = min(longest, round(total / runs))
-    firsts = [round((run + 0.5) * frame_count / runs - length / 2) for run in range(runs)]
+    firsts = [chosen.start + round((run + 0.5) * frame_count / runs - length / 2) for run in range(runs)]
     return [(first, first + length - 1) for first in firsts if length]
 
 
-def held_out_frames(frame_count: int, split: SplitSettings) -> list[int]:
-    """Rising source indices. A range that runs past the video's end stops there."""
-    held_out = np.zeros(frame_count, bool)
-    for first, last in _default_ranges(frame_count) if split.test_frames is None else split.test_frames:
+def held_out_frames(frame_count: int, split: SplitSettings, chosen: range | None = None) -> list[int]:
+    """Rising source indices among the `chosen`, by default all. A range that runs past their end stops there."""
+    held_out, chosen = np.zeros(frame_count, bool), chosen or range(frame_count)
+    for first, last in _default_ranges(chosen) if split.test_frames is None else split.test_frames:
         if first > last:
             raise SplatarError(f"The range [{first}, {last}] in split.test_frames ends before it starts.")
         if first >= frame_count:
             raise SplatarError(
                 f"The range [{first}, {last}] in split.test_frames lies past the video's last frame, {frame_count - 1}."
             )
-        held_out[first : last + 1] = True
-    if (left := int((~held_out).sum())) < MIN_TRAINING_FRAMES:
+        if first > chosen[-1] or last < chosen[0]:
+            raise SplatarError(
+                f"The range [{first}, {last}] in split.test_frames lies outside the frames from {chosen[0]} to "
+                f"{chosen[-1]}, which frames.start and frames.end leave."
+            )
+        held_out[max(first, chosen.start) : min(last + 1, chosen.stop)] = True
+    if (left := len(chosen) - int(held_out.sum())) < MIN_TRAINING_FRAMES:
         raise SplatarError(
-            f"split.test_frames leaves {left} of the video's {frame_count} frames to train on; "
+            f"split.test_frames leaves {left} of the video's {len(chosen)} frames to train on; "
             f"at least {MIN_TRAINING_FRAMES} are needed."
         )
     if held_out.sum() > MAX_HELD_OUT_FRAMES:

@@ -53,7 +53,7 @@ class Take:
         if (folder / MOTION_FILE).is_file():
             frames = (folder.parent if folder.name == "fit" else folder / "work") / "frames"
             views = Capture.load(frames / CAPTURE_FILE).views if (frames / CAPTURE_FILE).is_file() else ()
-            return {view.frame: frames / view.image for view in reversed(views)}
+            return {view.frame: frames / view.image for view in views if view.camera == views[0].camera}
         frames = (folder.parents[1] if folder.parent.name == "smplx_optimized" else folder.parent) / "frames"
         return {int(path.stem): path for path in frames.glob("*.png") if path.stem.isdecimal()}
 

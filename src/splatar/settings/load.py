@@ -61,6 +61,8 @@ def _explain(error: ErrorDetails) -> str:
             wanted = "must be a list, in square brackets"
         case "int_parsing" | "int_type":
             wanted = "must be a whole number"
+        case "float_parsing" | "float_type" if key in ("frames.start", "frames.end"):
+            wanted = "must be a time, such as 12.5 or 1:05"
         case "float_parsing" | "float_type":
             wanted = "must be a number"
         case "bool_parsing" | "bool_type":

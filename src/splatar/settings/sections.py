@@ -1,9 +1,12 @@
 """The settings of each stage. The defaults are the `standard` preset."""
 
+import re
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
+
+_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:\.\d+)?)")
 
 
 class Section(BaseModel):
@@ -18,6 +21,10 @@ class Section(BaseModel):
 
 
 class FrameSettings(Section):
+    start: float = Field(0, ge=0)
+    """Leave out what comes before this time: seconds, or `m:ss` as a player shows it. Frames keep their numbers."""
+    end: float | None = Field(None, gt=0)
+    """Leave out what comes from this time on. Unset: go on to the end."""
     max_side: int = Field(1920, ge=128, le=4096)
     """Frames whose longer side has more pixels than this are scaled down."""
     max_count: int = Field(400, ge=4, le=10_000)
@@ -26,6 +33,19 @@ class FrameSettings(Section):
     """Frames a second of a folder of images. A video and NeuMan have their own."""
     ignore: tuple[Literal["masks", "cameras", "keypoints", "poses"], ...] = ()
     """What to compute although the dataset supplies it."""
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _from_clock(cls, value: object) -> object:
+        if not (clock := _CLOCK.fullmatch(str(value))):
+            return value
+        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
+
+    @model_validator(mode="after")
+    def _check_times(self) -> Self:
+        if self.end is not None and self.end <= self.start:
+            raise ValueError(f"the end, {self.end:g} s, must come after the start, {self.start:g} s.")
+        return self
 
 
 class SplitSettings(Section):

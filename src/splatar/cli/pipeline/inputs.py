@@ -12,7 +12,7 @@ from splatar.capture.layouts import recognise, source_files, video_of
 from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
-from splatar.settings.sections import SplitSettings
+from splatar.settings.sections import FrameSettings, SplitSettings
 
 _RECORD = Path("work", "input.json")
 
@@ -66,14 +66,14 @@ def identify(subject: Subject, results: Path) -> InputRecord:
     return InputRecord(subject.origin, stat, sha256)
 
 
-def _frames(source: Path, split: SplitSettings, *, surely: bool) -> tuple[int, list[int]]:
+def _frames(source: Path, frames: FrameSettings, split: SplitSettings, *, surely: bool) -> tuple[int, list[int]]:
     """How many frames there are, and which are held out."""
     if recognise(source) == "video":
         from splatar.capture.probe import probe_video
-        from splatar.capture.splits import held_out_frames
+        from splatar.capture.splits import chosen_frames, held_out_frames
 
-        count = probe_video(video_of(source), count_by_decoding=surely).frame_count
-        return count, held_out_frames(count, split)
+        seconds = probe_video(video_of(source), count_by_decoding=surely).seconds
+        return len(seconds), held_out_frames(len(seconds), split, chosen_frames(source, seconds, frames))
     from splatar.capture.datasets import open_dataset
 
     shots = open_dataset(source).split(split)
@@ -81,11 +81,11 @@ def _frames(source: Path, split: SplitSettings, *, surely: bool) -> tuple[int, l
 
 
 @cache
-def check_scored_frames(source: Path, split: SplitSettings, scored: tuple[int, ...]) -> None:
+def check_scored_frames(source: Path, frames: FrameSettings, split: SplitSettings, scored: tuple[int, ...]) -> None:
     """Refuse `eval.frames` that this input does not hold out, which would otherwise show only after training."""
     for surely in (False, True):  # The quick count is nearly always right; a refusal must be sure.
         try:
-            count, held_out = _frames(source, split, surely=surely)
+            count, held_out = _frames(source, frames, split, surely=surely)
         except SplatarError:
             return  # The frames stage says so, without stopping the other subjects.
         if not (missing := sorted(set(scored).difference(held_out))):

@@ -132,8 +132,8 @@ class Plan:
         refuse_without(list(dict.fromkeys(item for one in distinct.values() for item in missing_files(one))))
         for key, subject in self.subjects.items():
             self.record(key)
-            if scored := self.settings(key).eval.frames:
-                check_scored_frames(Path(subject.source), self.settings(key).split, scored)
+            if scored := (settings := self.settings(key)).eval.frames:
+                check_scored_frames(Path(subject.source), settings.frames, settings.split, scored)
 
     def has_summary(self) -> bool:
         """A batch gets a table of scores, and so does a subject with published ones."""
