@@ -26,6 +26,10 @@ class PlacedSplats(NamedTuple):
     opacities: Tensor  # (M,)
     colors: Tensor  # (M, 3)
 
+    def rows(self) -> Tensor:
+        """(M, 16) as in `avatar.rows`, with the means for offsets."""
+        return torch.cat([self.means, self.opacities[:, None], self.colors, self.axes.flatten(1)], 1)
+
     def draw(self, camera: Camera) -> tuple[Tensor, Tensor]:
         return rasterize_axes(*self, camera.viewmat, camera.K, camera.width, camera.height, antialias=True)
 

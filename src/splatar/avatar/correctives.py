@@ -86,9 +86,7 @@ class Correctives:
 
 def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:
     """(G, P): how far each part's key poses may act on each of the (V, P) patches. Bare hands are left alone."""
-    regions, lineage = body.regions, body.rig.lineage
-    # A twist bone counts as the joint that it hangs from.
-    owners = torch.cat([torch.arange(JOINT_COUNT), body.rig.parents[JOINT_COUNT:]])
+    regions, lineage, owners = body.regions, body.rig.lineage, body.rig.owners
     moved = []
     for joints in _PARTS[:-1]:
         indices = torch.tensor([JOINT[name] for name in joints])

@@ -100,8 +100,7 @@ class DirectField(nn.Module):
         template, device = self.body.template + moves, moves.device
         deformation, facing, _ = self.frames.measure(template, torch.eye(4, device=device))
         carriers = torch.cat([torch.zeros_like(template), facing, torch.ones_like(template), deformation], 1)
-        placed = self.layout.binding.place(carriers, self.rows)
-        rows = torch.cat([placed.means, placed.opacities[:, None], placed.colors, placed.axes.flatten(1)], 1)
+        rows = self.layout.binding.place(carriers, self.rows).rows()
         patches = self.patch_weights.tocoo()
         entries, weights = torch.from_numpy(np.stack(patches.coords)).int(), torch.from_numpy(patches.data).float()
         values = (self.correctives * self.corrective_units).flatten(0, 1)

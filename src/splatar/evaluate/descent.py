@@ -11,6 +11,7 @@ from splatar.avatar.model import Avatar
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import Camera
 from splatar.scene.model import Scene
+from splatar.train.adam import Adam
 from splatar.train.image_loss import image_loss
 from splatar.train.lpips import Lpips
 from splatar.train.targets import Target
@@ -45,10 +46,9 @@ def descend(
 ) -> Pose:
     """Only rotations, translation and expression move. As in training, LPIPS is of the person in the scene, if any."""
     values = [tensor.clone().requires_grad_() for tensor in vars(start).values()]
-    adam = torch.optim.Adam(values, _RATE, eps=1e-15)
-    schedule = torch.optim.lr_scheduler.MultiStepLR(adam, [round(share * steps) for share in _DROPS])
+    adam = Adam([(values, _RATE)], (0.9, 0.999), 1e-15)  # torch's own class would import its compiler
     photo, mask = (target.pixels / 255).split([3, 1], -1)
-    for background in torch.rand(steps, 3, generator=torch.Generator().manual_seed(0)).to(photo):
+    for step, background in enumerate(torch.rand(steps, 3, generator=torch.Generator().manual_seed(0)).to(photo)):
         image, alpha = avatar.render(Pose(*values), target.camera)
         _, d_image, d_alpha = image_loss(image, alpha, target.pixels, background)
         total = (image * d_image).sum() + (alpha * d_alpha).sum()  # has the summed loss's gradient
@@ -59,8 +59,6 @@ def descend(
         if lpips:
             wanted = around.photo[..., :3] / 255 if around else photo + (1 - mask) * background
             total = total + lpips_weight * lpips(picture, wanted)
-        adam.zero_grad()
         total.backward()
-        adam.step()
-        schedule.step()
+        adam.step(total.new_full((), 0.1 ** sum(step >= round(share * steps) for share in _DROPS)))
     return Pose(*(tensor.detach() for tensor in values))

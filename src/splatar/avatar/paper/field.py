@@ -88,8 +88,7 @@ class PaperField(nn.Module):
         canonical, count = self.canonical(), len(self.body.template)
         placed = canonical.assets.placed()
         body = replace(canonical.body, template=placed.means[:count].clone())
-        offsets = placed.means - self.refine(body.template)
-        rows = torch.cat([offsets, placed.opacities[:, None], placed.colors, placed.axes.flatten(1)], 1)
+        rows = placed._replace(means=placed.means - self.refine(body.template)).rows()
         shading = rows.new_zeros(count, SHADING_TERMS)
         return Avatar(body, self.binding, rows, shading, None, filmed, networks=self._networks(canonical.nearest))
 

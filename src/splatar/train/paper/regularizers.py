@@ -110,9 +110,10 @@ class Regularizers:
 
 def _arm_tops(body: BodyModel, mesh: PaperMesh) -> sparse.csr_array:
     """(N, N): for each splat under an outstretched arm, which videos seldom show, the mean of those on top of it."""
-    owners = torch.cat([torch.arange(JOINT_COUNT), body.rig.parents[JOINT_COUNT:]])  # a twist bone counts as its parent
     arm_joints = torch.tensor([JOINT[f"{side}_{joint}"] for side in SIDES for joint in ("shoulder", "elbow")])
-    arms = mesh.subdivision.interpolation @ body.weights[:, torch.isin(owners, arm_joints)].sum(1).numpy() > 0.5
+    arms = (
+        mesh.subdivision.interpolation @ body.weights[:, torch.isin(body.rig.owners, arm_joints)].sum(1).numpy() > 0.5
+    )
     upward = vertex_normals(mesh.neutral, torch.from_numpy(mesh.subdivision.faces))[:, 1].numpy() > 0.5
     tops, undersides, points = np.flatnonzero(arms & upward), np.flatnonzero(arms & ~upward), mesh.neutral.numpy()
     stretched = points * np.array([10, 1, 1])  # so that the nearest lie in the same slice
