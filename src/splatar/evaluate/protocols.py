@@ -8,18 +8,22 @@ from torch import Tensor
 
 from splatar.avatar.model import Avatar
 from splatar.capture.footage import Footage
+from splatar.capture.splits import spread
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
 from splatar.fit.following import near_gaps
 from splatar.fit.freedom import Freedom
 from splatar.fit.registration import calibrated, shown_freedom
+from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.tensors import to_device
 from splatar.train.alignment import align
 from splatar.train.targets import Target
 
-# Masks and landmarks err alike for many frames, so they deserve less say against smoothness than noise would.
-_STEADINESS = 5.0
+_FURTHER_TIMES = 80  # held-out times that are fitted only to steady the scored ones
+# Factors on the landmarks' weights. An outline says nothing of a face, or of a hand in front of the body.
+_WITHOUT_COLORS = {"left_hand": 9, "right_hand": 9, "face": 3}
+_HABIT, _LIVELINESS = 2.0, 1.5  # factors on the precision and the agility that the known poses show
 _ANCHORING = 10.0
 
 
@@ -40,12 +44,17 @@ class HeldOut:
         figure, freedom = calibrated(body, seen, poses[known]), shown_freedom(body, seen, face=True)
         return HeldOut(avatar, footage, evidence, known, poses, figure, freedom)
 
-    def strict(self, steps: int) -> Pose:
-        """All T poses, the held-out ones fitted to landmarks and masks only, and expected to move as the rest do."""
-        habits = self.freedom.learnt_from(self.poses[self.known], self.evidence.times[self.known])
-        habits = replace(habits, agility=habits.agility / _STEADINESS)
-        near = near_gaps(self.known)
+    def strict(self, views: list[int], steps: int) -> Pose:
+        """All T poses, those of `views` fitted to landmarks and masks only, and expected to move as the known do."""
+        times = self.evidence.times
+        habits = self.freedom.learnt_from(self.poses[self.known], times[self.known])
+        habits = replace(habits, precision=_HABIT * habits.precision, agility=_LIVELINESS * habits.agility)
+        unknown = times[~self.known].unique()
+        further = unknown[list(spread(range(len(unknown)), _FURTHER_TIMES))]
+        near = near_gaps(self.known) & (self.known | torch.isin(times, torch.cat([times[views], further])))
         seen, pinned = self.evidence.select(near), self.known[near]
+        for group, factor in _WITHOUT_COLORS.items():
+            seen.confidence[:, LANDMARK_GROUPS[group]] *= factor
         shrinks = [2] * (steps // 2) + [1] * (steps - steps // 2)
         poses = align(
             self.avatar, self.figure, seen, self._target, self.poses[near], habits, shrinks, pinned, colors=False

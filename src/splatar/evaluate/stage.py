@@ -136,7 +136,7 @@ def _protocol_poses(
     if mask_steps or eval.fitting == "alignment":
         evidence = Evidence.gather(footage, path, list(range(len(poses))), outlines=False, device=device)
         held_out = HeldOut.of(avatar, footage, evidence, poses)
-        poses = held_out.strict(mask_steps) if mask_steps else poses
+        poses = held_out.strict(views, mask_steps) if mask_steps else poses
     lpips = None
     if eval.fitting == "descent" and loss.lpips:
         lpips = Lpips("vgg", loss.lpips_weights).to(device)
