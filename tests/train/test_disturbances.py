@@ -33,7 +33,7 @@ def test_a_moving_arm_counts_less_than_the_still_trunk():
     motion.frames[:] = torch.arange(3)
     motion.poses.rotations[:, 16, 2] += torch.tensor([-0.8, 0, 0.8])
     cameras = CameraPath(CAMERA.viewmat.expand(3, 4, 4), 4 * CAMERA.K.expand(3, 3, 3), CAMERA.width, CAMERA.height)
-    weights = stillness(body, motion, cameras, [0, 1, 2], [1])[0]
+    weights = stillness(body, motion, cameras, [[0, 1, 2]], [1])[0]
     assert weights[body.regions["left_hand"]].max() < 0.1
     assert weights[body.regions["right_hand"]].min() > 0.99
 

@@ -1,4 +1,4 @@
-"""The frames stage: a video, or a folder of images, becomes a capture."""
+"""The frames stage: a video, a folder of images or a rig's recordings becomes a capture."""
 
 from pathlib import Path
 
@@ -7,9 +7,10 @@ from tqdm import tqdm
 from splatar.capture.datasets.dataset import in_order
 from splatar.capture.decode import decode_frames
 from splatar.capture.ingest import ingest
-from splatar.capture.layouts import IMAGE_SUFFIXES, files_in, recognise, supplies, video_of
+from splatar.capture.layouts import IMAGE_SUFFIXES, RIG_LAYOUTS, files_in, recognise, supplies, video_of
 from splatar.capture.pictures import read_mask, shrink
-from splatar.capture.probe import VideoInfo, damaged, probe_video
+from splatar.capture.probe import VideoInfo, probe_video
+from splatar.capture.recount import exactly, recounting
 from splatar.capture.splits import chosen_frames, held_out_frames, spread
 from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_folder
@@ -17,10 +18,6 @@ from splatar.formats.capture import CAPTURE_FILE, Capture, View, scaled_size
 from splatar.formats.images import write_image
 from splatar.formats.supplied import MASKS, SUPPLIED_FOLDER
 from splatar.settings.sections import FrameSettings, SplitSettings
-
-
-class _MiscountError(Exception):
-    """The decoder gave more or fewer frames than the probe counted."""
 
 
 def _plan_capture(video: Path, info: VideoInfo, frames: FrameSettings, split: SplitSettings) -> Capture:
@@ -54,12 +51,9 @@ def _write_capture(video: Path, masks: Path | None, info: VideoInfo, capture: Ca
     frames = [view.frame for view in capture.views]
     images = decode_frames(video, info, frames, capture.width, capture.height, threads)
     with atomic_folder(out) as folder:
-        for view in tqdm(capture.views, desc="frames", unit="frame"):
-            if (image := next(images, None)) is None:
-                raise _MiscountError
+        pictures = exactly(len(frames), images, video)
+        for view, image in zip(tqdm(capture.views, desc="frames", unit="frame"), pictures, strict=True):
             write_image(folder / view.image, image)
-        if next(images, None) is not None:
-            raise _MiscountError
         if masks:
             _write_masks(masks, capture, folder / SUPPLIED_FOLDER / MASKS)
         capture.save(folder / CAPTURE_FILE)
@@ -67,15 +61,17 @@ def _write_capture(video: Path, masks: Path | None, info: VideoInfo, capture: Ca
 
 def extract_frames(video: Path, out: Path, frames: FrameSettings, split: SplitSettings, threads: int = 1) -> None:
     """Write every held-out frame, at most `frames.max_count` evenly spaced others, and `capture.json`."""
-    if recognise(video) != "video":
+    if (layout := recognise(video)) in RIG_LAYOUTS:
+        from splatar.capture.rig.ingest import ingest_rig  # It loads pycolmap, which a video has no need of.
+
+        return ingest_rig(video, out, frames, split, threads)
+    if layout != "video":
         return ingest(video, out, frames, split, threads)
     masks = video / "masks" if "masks" in supplies(video, frames.ignore) else None
     video = video_of(video)
-    # Packets are not frames in field-coded video, or before the first keyframe of a cut stream.
-    for count_by_decoding in (False, True):
+
+    def write(count_by_decoding: bool) -> None:
         info = probe_video(video, count_by_decoding)
-        try:
-            return _write_capture(video, masks, info, _plan_capture(video, info, frames, split), out, threads)
-        except _MiscountError:
-            continue
-    raise damaged(video)
+        _write_capture(video, masks, info, _plan_capture(video, info, frames, split), out, threads)
+
+    return recounting(write)

@@ -51,7 +51,7 @@ def _write_view(dataset: Dataset, shot: Shot, view: View, capture: Capture, out:
 
 def ingest(folder: Path, out: Path, frames: FrameSettings, split: SplitSettings, threads: int) -> None:
     dataset, parts = open_dataset(folder), supplies(folder, frames.ignore)
-    shots = dataset.split(split)
+    shots = dataset.split(frames, split)
     tracked = set(spread([shot.frame for shot in shots if not shot.held_out], frames.max_count))
     shots = [shot for shot in shots if shot.held_out or shot.frame in tracked]
     capture = Capture(

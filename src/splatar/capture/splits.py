@@ -1,7 +1,7 @@
 """Which source frames are used, which of those are held out, and which of the others are tracked."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +61,25 @@ def held_out_frames(frame_count: int, split: SplitSettings, chosen: range | None
     if held_out.sum() > MAX_HELD_OUT_FRAMES:
         raise SplatarError(f"split.test_frames holds out {held_out.sum()} frames; the limit is {MAX_HELD_OUT_FRAMES}.")
     return np.flatnonzero(held_out).tolist()
+
+
+def split_frames(
+    source: Path, numbers: list[int], fps: float, tested: Collection[int], frames: FrameSettings, split: SplitSettings
+) -> tuple[list[int], list[int]]:
+    """Of the rising frame `numbers`, which may have gaps, those to train on and those to hold out.
+
+    The settings decide, or else the dataset's own `tested` frames do, or else it goes as for a video.
+    """
+    count, chosen = numbers[-1] + 1, chosen_frames(source, [(number - numbers[0]) / fps for number in numbers], frames)
+    numbers = numbers[chosen.start : chosen.stop]
+    if split.test_frames is not None:
+        held_out = set(held_out_frames(count, split, range(numbers[0], numbers[-1] + 1))).intersection(numbers)
+    else:
+        held_out = set(tested).intersection(numbers) or {numbers[row] for row in held_out_frames(len(numbers), split)}
+    training = [number for number in numbers if number not in held_out]
+    if len(training) < MIN_TRAINING_FRAMES:
+        raise SplatarError(f"{source} has {len(training)} frames to train on; {MIN_TRAINING_FRAMES} are needed.")
+    return training, sorted(held_out)
 
 
 def spread(items: list[int], count: int) -> list[int]:

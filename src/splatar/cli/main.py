@@ -80,6 +80,7 @@ def demo(
     cores: Cores = None,
     skirt: Annotated[bool, Option("--skirt", help="Dress the person in a skirt instead of trousers.")] = False,
     moving: Annotated[bool, Option("--moving", help="Film with a camera that moves.")] = False,
+    multi_view: Annotated[bool, Option("--multi-view", help="Film with four calibrated cameras at once.")] = False,
 ) -> None:
     """Film a generated person, and make their avatar.
 
@@ -93,15 +94,17 @@ def demo(
 
     layer = {"preset": "preview"} | gather(preset, config, overrides or ())
     resolve(layer)  # A mistake should not wait for the video.
-    subject = demo_subject(cores or available_cores(), skirt=skirt, moving=moving)
+    subject = demo_subject(cores or available_cores(), skirt=skirt, moving=moving, multi_view=multi_view)
     raise Exit(launch(Plan([subject], layer, out), cores=cores))
 
 
 @app.command(hidden=True)
-def demo_video(cores: Annotated[int, Option()], skirt: bool = False, moving: bool = False) -> None:
+def demo_video(
+    cores: Annotated[int, Option()], skirt: bool = False, moving: bool = False, multi_view: bool = False
+) -> None:
     from splatar.cli.demo import cache_video
 
-    cache_video(cores, skirt=skirt, moving=moving)
+    cache_video(cores, skirt=skirt, moving=moving, multi_view=multi_view)
 
 
 app.command()(animate)

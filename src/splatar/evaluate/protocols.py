@@ -51,7 +51,9 @@ class HeldOut:
         habits = replace(habits, precision=_HABIT * habits.precision, agility=_LIVELINESS * habits.agility)
         unknown = times[~self.known].unique()
         further = unknown[list(spread(range(len(unknown)), _FURTHER_TIMES))]
-        near = near_gaps(self.known) & (self.known | torch.isin(times, torch.cat([times[views], further])))
+        near = near_gaps(self.known, self.evidence) & (
+            self.known | torch.isin(times, torch.cat([times[views], further]))
+        )
         seen, pinned = self.evidence.select(near), self.known[near]
         for group, factor in _WITHOUT_COLORS.items():
             seen.confidence[:, LANDMARK_GROUPS[group]] *= factor

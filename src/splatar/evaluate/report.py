@@ -54,7 +54,7 @@ def write_report(
         TrainingHistory.load(history),
     )
     summary, metrics = FitSummary.load(fit / SUMMARY_FILE), Metrics.load(evaluation / METRICS_FILE)
-    cameras, poses = Cameras.load(fit / CAMERAS_FILE), Motion.load(fit / MOTION_FILE).poses
+    cameras, poses = Cameras.load(fit / CAMERAS_FILE), Motion.load(fit / MOTION_FILE).poses[footage.capture.pose_rows()]
     person, path = Identity.load(fit / IDENTITY_FILE).applied(BodyModel.load(body)), CameraPath.of(cameras)
     page = render_page(
         name=name,
@@ -85,7 +85,7 @@ def gather_findings(
     valid = footage.observations.valid
     trained = [index for index, view in enumerate(footage.capture.views) if view.frame in training.frames]
     return Findings(
-        no_scene_reason=cameras.no_scene_reason,
+        no_scene_reason=None if cameras.is_rig else cameras.no_scene_reason,
         unlocated_share=float(np.mean([not view.located for view in cameras.views])),
         unseen_sides=unseen_sides(poses[trained], CameraPath.of(cameras).select(trained)),
         resting_joints=summary.resting_joints,

@@ -90,7 +90,7 @@ def evaluate_avatar(
     footage, where = Footage.load(frames, landmarks, masks), choose_device(device)
     scene = Scene.load(file) if (file := avatar.with_name(SCENE_FILE)).exists() else None
     model, scene = to_device((Avatar.load(avatar), scene), where)
-    path, filmed = CameraPath.of(Cameras.load(cameras)), Motion.load(motion)
+    path, filmed = CameraPath.of(Cameras.load(cameras)), Motion.load(motion).select(footage.capture.pose_rows())
     poses, scored = filmed.poses, []
     scores: dict[str, dict[int, Values]] = defaultdict(dict)
     with atomic_folder(out) as folder:
@@ -152,10 +152,10 @@ def _protocol_poses(
 
 
 def _scored_views(footage: Footage, eval: EvalSettings) -> list[int]:
-    held_out = {footage.capture.views[view].frame: view for view in footage.views(held_out=True)}
+    held_out = footage.capture.test_views()
     if eval.frames is None:
         views = list(held_out.values())
-        if footage.capture.layout in ("video", "images"):  # a dataset's test list is scored whole
+        if footage.capture.layout not in ("neuman", "xhumans", "exavatar"):  # a dataset's test list is scored whole
             views = [view for view in views if footage.observations.valid[view]]
         return list(spread(views, eval.max_frames))
     if strays := sorted(set(eval.frames) - set(held_out)):

@@ -56,7 +56,7 @@ def held_out_stills(
     footage: Footage, metrics: Metrics, evaluation: Path, size: int, count: int = 3
 ) -> dict[int, Tiles]:
     """By source frame: the `photo`, and each protocol's render over white."""
-    views = {footage.capture.views[view].frame: view for view in footage.views(held_out=True)}
+    views = footage.capture.test_views()
     stills = {}
     for frame in spread(sorted({frame for scores in metrics.protocols.values() for frame in scores.frames}), count):
         view = views[frame]

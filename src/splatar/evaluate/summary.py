@@ -37,7 +37,7 @@ class Entry:
             return "other frames were held out"
         if self.capture.source_size:
             return "the frames were scaled down"
-        if len(self.metrics.protocols[protocol].frames) < sum(view.held_out for view in self.capture.views):
+        if len(self.metrics.protocols[protocol].frames) < len(self.capture.test_views()):
             return "not every test frame was scored"
         return None
 

@@ -10,17 +10,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.capture.footage import Footage
-from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.geometry.cameras import CameraPath, project
+from splatar.geometry.moments import Moments
+from splatar.perceive.agreement import turned_round
 
 OUTLINE_POINTS = 320
-_NARROWEST_FACE = 0.45  # its width at the eyes over its length below them; from the front, that is about 0.75
 _CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """T views, in order of time."""
+    """T views, in order of time. Those of one time share a pose."""
 
     views: Tensor  # (T,) indices into the capture's views
     times: Tensor  # (T,) seconds
@@ -34,6 +34,7 @@ class Evidence:
     # (T, 168 + E) a pose's values by a regressor, with the root in camera space, and the precision of each
     expected: Tensor | None = None
     trust: Tensor | None = None
+    rig_cameras: Tensor | None = None  # (T,) which of a rig's cameras took each view; None if there is only one
 
     @staticmethod
     def gather(
@@ -53,9 +54,7 @@ class Evidence:
             torch.from_numpy(seen.points).float(),
             torch.from_numpy(seen.confidence * seen.valid[:, None]).float(),
         )
-        if footage.observations.whole_body:
-            confidence[:, LANDMARK_GROUPS["face"]] *= _facing_camera(points)[:, None]
-        return Evidence(
+        evidence = Evidence(
             torch.tensor(views),
             torch.tensor([footage.capture.views[view].frame / footage.capture.fps for view in views]),
             points,
@@ -66,6 +65,24 @@ class Evidence:
             cameras.select(views),
             device,
         )
+        if len(names := list(footage.capture.by_camera())) == 1:
+            return evidence
+        confidence[turned_round(evidence.guesses, confidence, evidence.cameras, evidence.moments)] = 0
+        numbers = [names.index(footage.capture.views[view].camera) for view in views]
+        return replace(evidence, rig_cameras=torch.tensor(numbers))
+
+    @property
+    def from_rig(self) -> bool:
+        return self.rig_cameras is not None
+
+    @property
+    def moments(self) -> Moments:
+        return Moments.of(self.times)
+
+    def by_camera(self) -> list[Tensor]:
+        """The rows of each camera."""
+        numbers = torch.zeros_like(self.views) if self.rig_cameras is None else self.rig_cameras
+        return [(numbers == number).nonzero()[:, 0] for number in numbers.unique()]
 
     def select(self, rows: slice | Tensor) -> "Evidence":
         tensors: dict[str, Any] = {
@@ -89,13 +106,6 @@ class Evidence:
     def sideways(self, local: Tensor, pixels: Tensor) -> Tensor:
         """The (T, R, 3) world displacement that moves camera-space points by (T, R, 2) `pixels` at their own depth."""
         return self.cameras.to_world(F.pad(pixels * self.metres_per_pixel(local)[..., None], (0, 1)))
-
-
-def _facing_camera(points: Tensor) -> Tensor:
-    """(T,) whether the face is within about 50 degrees of frontal. Whole-body detectors draw one from behind too."""
-    right, left, bridge, chin = points[:, [LANDMARK[f"face_{index}"] for index in (33, 263, 168, 152)]].unbind(1)
-    across, down = left - right, chin - bridge
-    return across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0] > _NARROWEST_FACE * down.square().sum(1)
 
 
 def trace_outline(mask: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from splatar.fit.landmarks import face_set
 from splatar.fit.offsets import face_offsets
 from splatar.fit.problem import SharedUnknowns, fit_identity, fit_poses
 from splatar.fit.schedule import KEY_VIEWS, annealed, spread_views
+from splatar.fit.size import at_face_size
 from splatar.formats.landmarks import FACE_68, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_NAMES
@@ -31,7 +32,7 @@ def with_expressions(figure: Figure, evidence: Evidence, poses: Pose, steps: int
     shown = _faces_shown(evidence)
     if not shown.any():
         return poses
-    seen = evidence.select(shown)
+    seen = at_face_size(figure, evidence.select(shown))
     faces = interpolate_poses(_fit_faces(figure, seen, _face_freedom(figure.body), steps), seen.times, evidence.times)
     free = torch.ones_like(shown) if pinned is None else ~pinned
     facial = free[:, None] & torch.tensor([name in FACE_JOINTS for name in JOINT_NAMES])
@@ -78,7 +79,8 @@ def fit_face_identity(body: BodyModel, evidence: Evidence, steps: int, *, offset
     identity = Identity.mean(body)
     if not _faces_shown(evidence).any() or (body.flame and not offsets):
         return identity
-    seen = evidence.select(spread_views(evidence.confidence[:, LANDMARK_GROUPS["face"]], KEY_VIEWS))
+    seen = evidence.select(spread_views(evidence, KEY_VIEWS, LANDMARK_GROUPS["face"]))
+    seen = at_face_size(Figure.of(body.flame or body), seen)
     if body.flame:
         head, _ = body.flame.shaped(_fit_shape(body.flame, seen, steps).shape)
         return replace(identity, face_offsets=offsets_to_head(body, head))

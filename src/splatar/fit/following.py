@@ -21,7 +21,7 @@ def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose,
     if known.all():
         return known_poses
     poses = interpolate_poses(known_poses, evidence.times[known], evidence.times)
-    near = near_gaps(known)
+    near = near_gaps(known, evidence)
     seen, pinned, start = evidence.select(near), known[near], poses[near]
     placed = place_body(figure, evidence)[near]
     if regressed(evidence).any():
@@ -32,9 +32,10 @@ def follow(figure: Figure, evidence: Evidence, known: Tensor, known_poses: Pose,
     return poses.replaced(near, found).replaced(known, known_poses)
 
 
-def near_gaps(known: Tensor) -> Tensor:
-    """The views that are not known, and the two either side of them, which alone bear on them."""
-    return torch.max_pool1d((~known).float()[None], 5, 1, 2)[0].bool()
+def near_gaps(known: Tensor, evidence: Evidence) -> Tensor:
+    """The views that are not known, and those of the two times either side of them, which alone bear on them."""
+    moments = evidence.moments
+    return torch.max_pool1d((~known[moments.firsts]).float()[None], 5, 1, 2)[0].bool()[moments.rows]
 
 
 def fill_between(body: BodyModel, evidence: Evidence, fitted: Pose, rows: list[int], aligned: Pose) -> Pose:
@@ -52,5 +53,5 @@ def fill_between(body: BodyModel, evidence: Evidence, fitted: Pose, rows: list[i
     if pinned.all():
         return poses
     figure, habits = calibrated(body, seen, aligned), shown_freedom(body, seen).learnt_from(aligned, seen.times)
-    near = near_gaps(pinned)
+    near = near_gaps(pinned, evidence)
     return poses.replaced(near, refine_poses(figure, evidence.select(near), poses[near], habits, 4, pinned[near]))

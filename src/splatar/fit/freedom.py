@@ -17,6 +17,7 @@ from splatar.body.postures import relaxed_stand
 from splatar.body.rig import Rig
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_COUNT, JOINT_NAMES, SIDES
+from splatar.geometry.moments import Moments
 from splatar.geometry.rotations import compose
 
 ROTATION_VALUES = 3 * JOINT_COUNT
@@ -90,6 +91,8 @@ class Freedom:
 
     def learnt_from(self, poses: Pose, times: Tensor) -> "Freedom":
         """Expect what this person did in these poses, more than what people do in general."""
+        firsts = Moments.of(times).firsts
+        poses, times = poses[firsts], times[firsts]
         if len(poses) < _FEWEST_EXAMPLES:
             return self
         values, jointed = self.read(poses), self.precision.diagonal() > 0.01  # the root goes anywhere

@@ -53,6 +53,17 @@ class Identity:
         person = person.displaced(self.face_offsets + self.clothing_offsets)
         return with_skirt(person, self.garments[SKIRT]) if SKIRT in self.garments else person
 
+    def height(self, body: BodyModel) -> float:
+        """Metres, without hair and shoes."""
+        heights = replace(self, clothing_offsets=torch.zeros_like(body.template)).applied(body).template[:, 1]
+        return float(heights.max() - heights.min())
+
+    def grown(self, body: BodyModel, factor: float) -> "Identity":
+        """About `factor` times as tall, by the likeliest change of shape."""
+        sole, crown = body.template[:, 1].argsort()[[0, -1]]
+        growth = body.shape_basis[:, crown, 1] - body.shape_basis[:, sole, 1]
+        return replace(self, shape=self.shape + (factor - 1) * self.height(body) * growth / growth.square().sum())
+
     def dressed(self, offsets: Tensor) -> "Identity":
         """With more clothing offsets, one for each vertex of the applied body."""
         count = len(self.clothing_offsets)

@@ -16,7 +16,8 @@ from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT, JOINT_COUNT, SIDES
 from splatar.geometry.procrustes import fit_similarity, nearest_rotations
-from splatar.geometry.rotations import compose, rotation_vectors
+from splatar.geometry.rotations import compose, rotation_matrices, rotation_vectors
+from splatar.geometry.triangulation import meeting_points, rays
 
 TRUNK = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("shoulder", "hip", "ear")]
 # In a flat picture, only what lies in front of the trunk tells a turn to the left from one to the right.
@@ -41,16 +42,16 @@ def interpolate_poses(poses: Pose, times: Tensor, wanted: Tensor) -> Pose:
 
 def place_body(figure: Figure, evidence: Evidence) -> Pose:
     """The figure as a regressor expects it, or else at rest, where its trunk is seen."""
-    if (shown := regressed(evidence)).any() and evidence.expected is not None:
-        rest, seen = (
-            figure.body.rig.at_rest()[None][torch.zeros(int(shown.sum()), dtype=torch.long)],
-            evidence.select(shown),
-        )
-        poses = replace(rest, rotations=evidence.expected[shown, :ROTATION_VALUES].view(-1, JOINT_COUNT, 3))
-        return _moved_into_view(
-            figure, evidence, interpolate_poses(poses, seen.times, evidence.times), torch.tensor(TRUNK)
-        )
-    return place_rigidly(figure, evidence, torch.tensor(TRUNK if evidence.guessed(torch.tensor(TRUNK)) else _FACING))
+    trunk, shown = torch.tensor(TRUNK), regressed(evidence)
+    telling = trunk if evidence.guessed(trunk) else torch.tensor(_FACING)
+    if evidence.expected is None or not shown.any():
+        return place_rigidly(figure, evidence, telling)
+    rest = figure.body.rig.at_rest()[None][torch.zeros(int(shown.sum()), dtype=torch.long)]
+    poses = replace(rest, rotations=evidence.expected[shown, :ROTATION_VALUES].view(-1, JOINT_COUNT, 3))
+    poses = interpolate_poses(poses, evidence.times[shown], evidence.times)
+    if evidence.from_rig:  # The regressor's root is in the space of whichever camera it was shown.
+        return _with_joints(place_rigidly(figure, evidence, telling), poses, list(range(1, JOINT_COUNT)), None)
+    return _moved_into_view(figure, evidence, poses[_showing(evidence, trunk)], trunk)
 
 
 def place_rigidly(figure: Figure, evidence: Evidence, landmarks: Tensor) -> Pose:
@@ -65,10 +66,12 @@ def place_rigidly(figure: Figure, evidence: Evidence, landmarks: Tensor) -> Pose
         weights = seen.confidence[:, landmarks] + 0.1
         turns = fit_similarity(model, seen.guesses[:, landmarks], weights).turn
     else:
-        turns = search_turns(model[0], seen, landmarks)
+        turns = torch.empty(len(seen.times), 3, 3)
+        for rows in seen.by_camera():
+            turns[rows] = search_turns(model[0], seen.select(rows), landmarks)
     poses = rest[torch.zeros(len(turns), dtype=torch.long)]
     poses.rotations[:, 0] = rotation_vectors(turns)
-    return _moved_into_view(figure, evidence, interpolate_poses(poses, seen.times, evidence.times), landmarks)
+    return _moved_into_view(figure, evidence, poses, landmarks)
 
 
 def with_expected_faces(evidence: Evidence, poses: Pose) -> Pose:
@@ -99,6 +102,8 @@ def start_limbs(
             found.rotations[:, joints] = search_joints(figure, seen, found, freedom, joints, landmarks)
         else:
             (_turn_wrist if hands else _aim_arm)(figure, seen, found, side, landmarks)
+        if seen.from_rig:
+            found = _agreed(found, seen, joints, landmarks)
         poses = _with_joints(poses, interpolate_poses(found, seen.times, evidence.times), joints, pinned)
     return poses
 
@@ -113,19 +118,35 @@ def _showing(evidence: Evidence, landmarks: Tensor) -> Tensor:
 
 
 def _moved_into_view(figure: Figure, evidence: Evidence, poses: Pose, landmarks: Tensor) -> Pose:
-    """From poses at the origin of each camera's space to the world, where the `landmarks` are seen."""
-    shown = _showing(evidence, landmarks)
-    seen, poses = evidence.select(shown), poses[shown]
+    """Poses in the world for all views, from one at the origin of each camera's space that shows the `landmarks`."""
+    seen = evidence.select(_showing(evidence, landmarks))
     turned = figure.posed(poses).skeleton_only().locate(figure.first_landmark + landmarks)
     K, shares = seen.cameras.K, F.normalize(seen.confidence[:, landmarks], p=1, dim=1)[..., None]
-    rays = (seen.points[:, landmarks] - K[:, None, :2, 2]) / K[:, :1, :1]
-    ray, centre = (shares * rays).sum(1), (shares * turned).sum(1)
+    slopes = (seen.points[:, landmarks] - K[:, None, :2, 2]) / K[:, :1, :1]
+    ray, centre = (shares * slopes).sum(1), (shares * turned).sum(1)
     extent = (shares * (turned - centre[:, None])[..., :2].square()).sum((1, 2))
-    depth = (extent / (shares * (rays - ray[:, None]).square()).sum((1, 2)).clamp(min=1e-8)).sqrt().clamp(0.15, 50)
+    depth = (extent / (shares * (slopes - ray[:, None]).square()).sum((1, 2)).clamp(min=1e-8)).sqrt().clamp(0.15, 50)
     pelvis = F.pad(ray, (0, 1), value=1.0) * depth[:, None] - centre
 
     poses = moved(seen.cameras.viewmats.inverse(), replace(poses, translation=pelvis))
+    if seen.from_rig:
+        poses = _on_all_rays(figure, seen, _agreed(poses, seen, [JOINT["pelvis"]], landmarks), landmarks)
     return interpolate_poses(poses, seen.times, evidence.times)
+
+
+def _agreed(poses: Pose, seen: Evidence, joints: list[int], landmarks: Tensor) -> Pose:
+    """Each view's own guess gives way to that of its time which is most like the others in these joints."""
+    moments, turns = seen.moments, rotation_matrices(poses.rotations[:, joints]).flatten(1)
+    return poses[moments.most_typical(turns, seen.confidence[:, landmarks].sum(1))[moments.rows]]
+
+
+def _on_all_rays(figure: Figure, seen: Evidence, poses: Pose, landmarks: Tensor) -> Pose:
+    """Moved until the `landmarks` lie nearest to the rays on which all views of a time see them."""
+    located, rows = figure.posed(poses).skeleton_only().locate(figure.first_landmark + landmarks), seen.moments.rows
+    origins, directions = rays(seen.cameras, seen.points[:, landmarks])
+    lines = (values.flatten(0, 1) for values in (origins - located, directions, seen.confidence[:, landmarks]))
+    shifts, solid = meeting_points(*lines, rows.repeat_interleave(len(landmarks)))
+    return replace(poses, translation=poses.translation + (shifts * solid[:, None])[rows])
 
 
 def _aim_arm(figure: Figure, seen: Evidence, poses: Pose, side: str, marks: Tensor) -> None:

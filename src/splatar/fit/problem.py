@@ -27,6 +27,7 @@ _INDEPENDENT_VIEWS = 8
 _FOCAL_SPREAD = 0.5  # of its logarithm
 _FINGER_SPREAD = 0.06  # of a finger bone's length
 _HEIGHT_NOISE = 0.001  # metres
+_HEIGHT_SPREAD = 0.2  # of the given height, where a rig sees the true one
 
 
 class Term(Protocol):
@@ -61,10 +62,11 @@ def fit_poses(
     tolerances: Sequence[float],  # one step for each; see `cauchy`
     pinned: Tensor | None = None,  # (T,) poses that only guide their neighbours
 ) -> Pose:
+    """One pose for each view. Those of one time must be the same, and stay so."""
     pinned = torch.zeros(len(poses), dtype=torch.bool) if pinned is None else pinned
     for tolerance in tolerances:
         equations = _linearize(figure, evidence, poses, terms, freedom, tolerance)
-        poses = freedom.moved(poses, solve_sequence(equations, freedom, poses, evidence.times, pinned)[0])
+        poses = _stepped(equations, freedom, poses, evidence, pinned)[0]
     return poses
 
 
@@ -86,7 +88,8 @@ def fit_identity(
     bases = point_modes.permute(1, 2, 0).contiguous(), joint_modes.permute(1, 2, 0)
     ruler = unknowns.ruler.nonzero()[:, 0]
     sole, crown = ruler[body.template[ruler, 1].argsort()[[0, -1]]]
-    growth = F.pad(vertex_modes[:, crown, 1] - vertex_modes[:, sole, 1], (0, 1)) / _HEIGHT_NOISE
+    height_noise = _HEIGHT_SPREAD * unknowns.height if evidence.from_rig else _HEIGHT_NOISE
+    growth = F.pad(vertex_modes[:, crown, 1] - vertex_modes[:, sole, 1], (0, 1)) / height_noise
 
     # Shapes that shorten limbs shrink the fingers too, and a fist says little against it. So they keep their share.
     growth_of_fingers, fingers = _finger_lengths(body, joint_modes), _finger_lengths(body, body.joints)
@@ -100,19 +103,19 @@ def fit_identity(
     for tolerance in tolerances:
         figure = Figure.of(identity.applied(body))
         equations = _linearize(figure, evidence, poses, terms, freedom, tolerance, bases)
-        excess = (figure.points[crown, 1] - figure.points[sole, 1] - unknowns.height) / _HEIGHT_NOISE
+        excess = (figure.points[crown, 1] - figure.points[sole, 1] - unknowns.height) / height_noise
         stretch = (_finger_lengths(body, figure.body.joints) / fingers - 1) / _FINGER_SPREAD
         rows = torch.cat([torch.diag(trust), trust[0] * growth])
         errors = torch.cat([trust * values, trust[0] * excess[None], trust[0] * stretch])
         prior, pinned = NormalEquations.of(rows[None], errors[None]), torch.zeros(len(poses), dtype=torch.bool)
-        pose_step, step = solve_sequence(equations, freedom, poses, evidence.times, pinned, prior)
+        poses, step = _stepped(equations, freedom, poses, evidence, pinned, prior)
         values += step
         identity = replace(
             identity,
             shape=identity.shape.index_add(0, unknowns.shapes, step[:shape_count]),
             joint_offsets=identity.joint_offsets + torch.tensordot(step[shape_count:-1], unknowns.joint_modes, 1),
         )
-        poses, cameras = zoomed(freedom.moved(poses, pose_step), evidence.cameras, float(step[-1].exp()))
+        poses, cameras = zoomed(poses, evidence.cameras, float(step[-1].exp()))
         evidence = replace(evidence, cameras=cameras)
     return identity, float(values[-1].exp())
 
@@ -122,6 +125,21 @@ def zoomed(poses: Pose, cameras: CameraPath, factor: float) -> tuple[Pose, Camer
     return replace(poses, translation=poses.translation + (factor - 1) * _depths(poses, cameras)), cameras.zoomed(
         factor
     )
+
+
+def _stepped(
+    equations: NormalEquations,
+    freedom: Freedom,
+    poses: Pose,
+    evidence: Evidence,
+    pinned: Tensor,
+    shared_prior: NormalEquations | None = None,
+) -> tuple[Pose, Tensor]:
+    """The views' poses after one step, and the step of the shared values. The equations have a row for each time."""
+    moments = evidence.moments
+    poses, times, pinned = poses[moments.firsts], evidence.times[moments.firsts], pinned[moments.firsts]
+    step, shared_step = solve_sequence(equations, freedom, poses, times, pinned, shared_prior)
+    return freedom.moved(poses, step)[moments.rows], shared_step
 
 
 def _finger_lengths(body: BodyModel, joints: Tensor) -> Tensor:
@@ -145,7 +163,10 @@ def _linearize(
     tolerance: float,
     bases: tuple[Tensor, Tensor] | None = None,
 ) -> NormalEquations:
-    """On the evidence's device. The result is on the CPU, whose banded solver torch has no GPU form of."""
+    """A row for each time: the sum over its views, and the priors once.
+
+    On the evidence's device. The result is on the CPU, whose banded solver torch has no GPU form of.
+    """
     parts = []
     terms, free, bases = to_device((terms, freedom, bases), evidence.device)
     for posed, seen in in_chunks(*to_device((figure, evidence, poses), evidence.device)):
@@ -158,11 +179,15 @@ def _linearize(
                 jacobian = torch.cat([jacobian, posed.shape_jacobian(errors, *bases), zoom], -1)
             sums.append(NormalEquations.of(jacobian, errors.values))
         parts.append(to_device(reduce(NormalEquations.add, sums), "cpu"))
-    equations = NormalEquations(torch.cat([p.hessians for p in parts]), torch.cat([p.gradients for p in parts]))
-    equations.add_prior(freedom.precision, freedom.read(poses) - freedom.rest)
+    moments = evidence.moments
+    equations = NormalEquations(
+        moments.summed(torch.cat([p.hessians for p in parts])), moments.summed(torch.cat([p.gradients for p in parts]))
+    )
+    equations.add_prior(freedom.precision, (freedom.read(poses) - freedom.rest)[moments.firsts])
     if evidence.expected is not None and evidence.trust is not None:
         trust, distance = evidence.trust[:, freedom.values], freedom.read(poses) - evidence.expected[:, freedom.values]
         # Like ExAvatar's L1 term, it gives way where the landmarks insist.
-        equations.add_prior(torch.diag_embed(trust / (1 + trust * distance**2).sqrt()), distance)
-    equations.add_limits(freedom, poses)
+        precision = trust / (1 + trust * distance**2).sqrt()
+        equations.add_prior(torch.diag_embed(precision[moments.firsts]), distance[moments.firsts])
+    equations.add_limits(freedom, poses[moments.firsts])
     return equations

@@ -21,11 +21,12 @@ from splatar.fit.offsets import clothing_offsets, landmark_misses, offsets_to_fa
 from splatar.fit.outline import Silhouette
 from splatar.fit.problem import SharedUnknowns, Term, fit_identity, fit_poses, zoomed
 from splatar.fit.schedule import KEY_VIEWS, TOLERANCE, annealed, spread_views
+from splatar.fit.size import BODY_SPANS, seen_size
 from splatar.fit.skirt import find_skirt, without_skirt_outline
 from splatar.fit.skirt_mesh import SKIRT, outer_silhouette
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.motion import Pose
-from splatar.formats.skeleton import FINGER_JOINTS, JOINT_NAMES, SIDES
+from splatar.formats.skeleton import FINGER_JOINTS, JOINT, JOINT_NAMES, SIDES
 
 _OUTLINE_VIEWS = 100
 _HEAD_SHAPES = 6
@@ -45,11 +46,18 @@ class Registration:
 def register(
     body: BodyModel, evidence: Evidence, steps: int, *, fit_focal: bool, height: float, offsets: bool = True
 ) -> Registration:
-    """Fit everything, or everything but the joint and face `offsets`. `steps` is the length of each phase."""
+    """Fit everything, or everything but the joint and face `offsets`. `steps` is the length of each phase.
+
+    A rig must be in metres. It sees how tall the person is, so `height` is not used.
+    """
     if not (evidence.confidence[:, TRUNK] > 0).sum(1).ge(2).any():
         raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
     with tqdm(total=6 + fit_focal, desc="Fitting the body", unit="phase") as progress:
         identity = fit_face_identity(body, evidence, steps, offsets=offsets)
+        face = identity.applied(body).template
+        if size := seen_size(Figure.of(body), evidence, BODY_SPANS):
+            identity = identity.grown(body, size)
+            height = identity.height(body)
         figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)
         poses = with_expressions(figure, evidence, place_body(figure, evidence), steps)
         progress.update()
@@ -57,7 +65,7 @@ def register(
         poses = rough_poses(figure, evidence, poses, freedom, steps)
         progress.update()
 
-        keys, terms = spread_views(evidence.confidence, KEY_VIEWS), body_sets(figure)
+        keys, terms = spread_views(evidence, KEY_VIEWS), body_sets(figure)
         joint_modes = joint_offset_modes()[: None if offsets else 0]
         unknowns = SharedUnknowns(_proportions(body), joint_modes, ~interior(body), height, fit_focal)
         bare: list[Term] = [*terms, Silhouette.of(figure.body, clothed=False)]
@@ -67,7 +75,7 @@ def register(
                 body, identity, seen.select(keys), poses[keys], bare, freedom, annealed(6, 2 * steps), unknowns
             )
             if offsets:
-                own_face = offsets_to_face(shaped.applied(body), figure.body.template)
+                own_face = offsets_to_face(shaped.applied(body), face)
                 shaped = replace(shaped, face_offsets=shaped.face_offsets + own_face)
             moved, cameras = zoomed(poses, seen.cameras, zoom)
             person, seen = Figure.of(shaped.applied(body)), replace(seen, cameras=cameras)
@@ -84,7 +92,7 @@ def register(
         progress.update()
 
         evidence, poses = _through(evidence, found.zoom), found.poses
-        undressed, some = Figure.of(found.identity.applied(body)), spread_views(evidence.confidence, _OUTLINE_VIEWS)
+        undressed, some = Figure.of(found.identity.applied(body)), spread_views(evidence, _OUTLINE_VIEWS)
         zoom = found.zoom
         for refocus in (True, True, False) if fit_focal else (False, False):
             dressed = found.identity.dressed(clothing_offsets(undressed, evidence.select(some), poses[some], rounds=2))
@@ -111,7 +119,7 @@ def dress(
         identity = replace(identity, face_offsets=offsets_to_face(identity.applied(body), face))
     found, some = (
         _in_skirt(body, Registration(identity, poses, 1.0), evidence),
-        spread_views(evidence.confidence, _OUTLINE_VIEWS),
+        spread_views(evidence, _OUTLINE_VIEWS),
     )
     clothes = clothing_offsets(Figure.of(found.identity.applied(body)), evidence.select(some), poses[some], rounds=2)
     return replace(found, identity=found.identity.dressed(clothes))
@@ -123,7 +131,7 @@ def _through(evidence: Evidence, zoom: float) -> Evidence:
 
 def _in_skirt(body: BodyModel, bare: Registration, evidence: Evidence) -> Registration:
     """`bare` in a plain skirt, if the outlines show one."""
-    some = spread_views(evidence.confidence, _OUTLINE_VIEWS)
+    some = spread_views(evidence, _OUTLINE_VIEWS)
     wall = find_skirt(bare.identity.applied(body), _through(evidence, bare.zoom).select(some), bare.poses[some])
     return bare if wall is None else replace(bare, identity=replace(bare.identity, garments={SKIRT: wall}))
 
@@ -166,7 +174,9 @@ def rough_poses(
     """From landmarks alone: the limbs first, then the hands and the head."""
     terms = body_sets(figure)
     limbs = Freedom.of(
-        figure.body.rig, {JOINT_NAMES[j] for j in freedom.joints[freedom.joints < 20]}, expressions=False
+        figure.body.rig,
+        {JOINT_NAMES[j] for j in freedom.joints[freedom.joints < JOINT["left_wrist"]]},
+        expressions=False,
     )
     poses = start_limbs(figure, evidence, poses, freedom, pinned, hands=False)
     poses = fit_poses(figure, evidence, poses, terms[:1], limbs, annealed(50, steps), pinned)

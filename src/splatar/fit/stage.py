@@ -18,9 +18,11 @@ from splatar.fit.freedom import BODY_JOINTS
 from splatar.fit.identity import IDENTITY_FILE
 from splatar.fit.problem import in_chunks
 from splatar.fit.registration import calibrated, dress, register, shown_freedom
+from splatar.fit.size import rescaled
 from splatar.fit.skirt_mesh import hem_height, outer_silhouette
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary, ViewFit
 from splatar.fit.supplied import guided, supplied_identity, supplied_poses, with_expected_head
+from splatar.fit.unit import metres_per_unit
 from splatar.fit.upright import fitting_cameras, in_final_world
 from splatar.formats.atomic import atomic_folder
 from splatar.formats.cameras import Cameras
@@ -70,6 +72,9 @@ def fit_body(
         model = with_expected_head(model, first_faces)
     evidence = Evidence.gather(footage, fitting_cameras(given), list(range(len(views))), device=choose_device(device))
     evidence = guided(evidence, frame_numbers, model, first_poses, first_faces)
+    if given.is_rig:
+        unit = metres_per_unit(model, evidence.select(training), metric=given.metric, height=subject.height)
+        evidence = rescaled(evidence, unit)
 
     # Held-out views have no say in anything shared: they only follow the finished figure.
     if final_poses:
@@ -91,10 +96,9 @@ def fit_body(
     figure, freedom = calibrated(found.identity.applied(model), seen, found.poses), shown_freedom(model, seen)
     poses = follow(figure, evidence, known, poses, freedom, fit.steps)
 
-    bare = replace(found.identity, clothing_offsets=torch.zeros_like(model.template)).applied(model).template
     summary = FitSummary(
         focal_length=float(evidence.cameras.K[0, 0, 0]),
-        height=float(bare[:, 1].max() - bare[:, 1].min()),
+        height=found.identity.height(model),
         poses_supplied=final_poses is not None,
         skirt_hem=hem_height(figure.body),
         resting_joints=tuple(name for name in BODY_JOINTS if JOINT[name] not in freedom.joints),
@@ -109,7 +113,7 @@ def fit_body(
     )
     with atomic_folder(out) as folder:
         found.identity.save(folder / IDENTITY_FILE)
-        motion.save(folder / MOTION_FILE)
+        motion.select(footage.capture.first_views()).save(folder / MOTION_FILE)
         final.save(folder / CAMERAS_FILE)
         summary.save(folder / SUMMARY_FILE)
 

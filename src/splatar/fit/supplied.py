@@ -68,9 +68,9 @@ def poses_at(parameters: Parameters, frames: Tensor, body: BodyModel) -> tuple[T
 
 
 def moved(maps: Tensor, poses: Pose) -> Pose:
-    """Each of T poses after its own (4, 4) rigid map."""
+    """Each of T poses after its own (4, 4) rigid map, or all after one."""
     rotations = poses.rotations.clone()
-    rotations[:, 0] = rotation_vectors(maps[:, :3, :3] @ rotation_matrices(rotations[:, 0]))
+    rotations[:, 0] = rotation_vectors(maps[..., :3, :3] @ rotation_matrices(rotations[:, 0]))
     return Pose(rotations, transform(maps, poses.translation[:, None])[:, 0], poses.expression)
 
 

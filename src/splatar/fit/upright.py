@@ -9,12 +9,12 @@ from torch import Tensor
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure, PosedFigure
 from splatar.fit.ground import find_ground
+from splatar.fit.supplied import moved
 from splatar.formats.cameras import Cameras
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import JOINT
 from splatar.geometry.cameras import CameraPath, transform
-from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 
 _ANKLES = ("left_ankle", "right_ankle")
 _SUPPORTS = (*_ANKLES, "left_foot", "right_foot")
@@ -22,9 +22,9 @@ _MIN_FEET_SHARE = 0.25  # of the views; with fewer, the trunk is taken to stay w
 
 
 def fitting_cameras(given: Cameras) -> CameraPath:
-    """The cameras to fit a body with. While their world's unit is unknown, they all stay at its origin."""
+    """The cameras to fit a body with. One camera stays at the origin for as long as its world's unit is unknown."""
     path = CameraPath.of(given)
-    if not given.calibrated:
+    if not given.calibrated and not given.is_rig:
         path.viewmats[:, :3, 3] = 0
     return path
 
@@ -32,9 +32,13 @@ def fitting_cameras(given: Cameras) -> CameraPath:
 def in_final_world(
     figure: Figure, evidence: Evidence, poses: Pose, training: Tensor, given: Cameras
 ) -> tuple[Pose, Cameras]:
-    """The same pictures as `poses` make with `fitting_cameras`, in the world that the (T,) `training` views show."""
+    """The same pictures as `poses` make in the evidence, in the world that the (T,) `training` views show."""
     if given.calibrated:
         return poses, given
+    if given.is_rig:
+        world = upright_world(figure, evidence.select(training), poses[training])
+        poses, path = moved_to(world, poses, evidence.cameras)
+        return poses, path.written_into(given.model_copy(update={"metric": True}))
     viewmats, points = CameraPath.of(given).viewmats, torch.tensor(given.points).view(-1, 6)[:, :3]
     centres, seen = viewmats.inverse()[:, :3, 3], evidence.select(training)
     posed = figure.posed(poses[training])
@@ -51,8 +55,8 @@ def in_final_world(
     world = upright_world(figure, seen, poses[training], ground.up)
     poses, path = moved_to(world, poses, replace(evidence.cameras, viewmats=viewmats))
     places = transform(world, ground.scale * points).tolist()
-    moved = [(*place, *point[3:]) for place, point in zip(places, given.points, strict=True)]
-    return poses, path.written_into(given.model_copy(update={"points": tuple(moved)}))
+    placed = [(*place, *point[3:]) for place, point in zip(places, given.points, strict=True)]
+    return poses, path.written_into(given.model_copy(update={"points": tuple(placed)}))
 
 
 def upright_world(figure: Figure, evidence: Evidence, poses: Pose, up: Tensor | None = None) -> Tensor:
@@ -90,7 +94,4 @@ def _body_up(posed: PosedFigure, evidence: Evidence) -> Tensor:
 
 def moved_to(world: Tensor, poses: Pose, cameras: CameraPath) -> tuple[Pose, CameraPath]:
     """The same pictures, after the (4, 4) rigid map `world`, or after (T, 4, 4), one for each view."""
-    rotations = poses.rotations.clone()
-    rotations[:, 0] = rotation_vectors(world[..., :3, :3] @ rotation_matrices(rotations[:, 0]))
-    poses = replace(poses, rotations=rotations, translation=transform(world, poses.translation[:, None])[:, 0])
-    return poses, replace(cameras, viewmats=cameras.viewmats @ world.inverse())
+    return moved(world, poses), replace(cameras, viewmats=cameras.viewmats @ world.inverse())

@@ -41,6 +41,10 @@ class Capture(Document):
         width, height = self.source_size or (self.width, self.height)
         return self.width / width, self.height / height
 
+    def seconds(self, row: int) -> float:
+        """When a view was taken, as a player shows it."""
+        return self.views[row].frame / self.fps
+
     def by_camera(self) -> dict[str, list[int]]:
         """Each camera's views. Only within these does one picture follow from the last."""
         return _rows_by([view.camera for view in self.views])

@@ -18,16 +18,21 @@ _MAX_DISTORTION = 0.5  # pixels of the stored frames, at their corners
 _MAX_STRETCH = 0.01
 
 
-def read_colmap(folder: Path, capture: Capture, names: Sequence[str]) -> Cameras:
-    """The model in `folder`, or in its `0`. `names` holds the name of each view's source image."""
+def open_colmap(folder: Path) -> pycolmap.Reconstruction:
+    """The model in `folder`, or in its `0`."""
     folder = folder / "0" if (folder / "0").is_dir() and not any(folder.glob("cameras.*")) else folder
     pycolmap.logging.minloglevel = pycolmap.logging.FATAL.value
     try:
-        model = pycolmap.Reconstruction(folder)
+        return pycolmap.Reconstruction(folder)
     except (ValueError, RuntimeError, IndexError, MemoryError) as error:
         raise SplatarError(
             f"{folder} is not a COLMAP model: it needs sound cameras, images and points3D files, as .txt or .bin."
         ) from error
+
+
+def read_colmap(folder: Path, capture: Capture, names: Sequence[str]) -> Cameras:
+    """`names` holds the name of each view's source image."""
+    model = open_colmap(folder)
     images = _matched(names, [image for image in model.images.values() if image.has_pose])
     if len(images) < min(2, len(names)):
         raise SplatarError(f"The COLMAP model in {folder} has no cameras for these images, such as {names[0]}.")

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import pycolmap
 
+from splatar.formats.cameras import FOCAL_PER_SIDE
 from splatar.formats.colmap import camera_centres
 from splatar.formats.images import write_image
 from splatar.perceive.mapping import MAX_MISS, map_sway, map_travel
 
-FOCAL_PER_SIDE = 1.2  # between a phone's main camera and a portrait lens
 _FEATURES = 3000
 _PEAK_THRESHOLD = 0.002  # a third of COLMAP's: rooms have plain walls and floors
 _DOUBLED_BELOW = 1000  # pixels a side; doubling larger frames takes four times as long, for features to spare

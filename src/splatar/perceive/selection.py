@@ -44,7 +44,10 @@ def _describe(observations: Observations) -> np.ndarray:
 
 
 def choose_training_views(capture: Capture, observations: Observations, masks: Path, count: int) -> list[int]:
-    """At most `count` rising indices into `capture.views`: valid, not held out, sharp, and unlike each other."""
+    """At most `count` rising indices into `capture.views`: valid, not held out, sharp, and unlike each other.
+
+    A rig's views of one time are taken together, so that its pose is aligned from all sides; at least one time is.
+    """
     rows = np.flatnonzero(observations.valid & [not view.held_out for view in capture.views])
     if len(rows) <= count:
         return rows.tolist()
@@ -59,8 +62,13 @@ def choose_training_views(capture: Capture, observations: Observations, masks: P
     usual = [np.median(sharpness[np.argsort(distances(index))[: _NEIGHBOURS + 1]]) for index in range(len(rows))]
     quality = np.minimum(sharpness / usual, 1.05) ** _SHARPNESS_POWER
 
-    chosen, novelty = [], np.full(len(rows), 1e3)
-    for _ in range(count):
-        chosen.append(int(np.argmax(novelty * quality)))
-        novelty = np.minimum(novelty, distances(chosen[-1]))
+    frames = np.array([capture.views[row].frame for row in rows])
+    chosen: list[int] = []
+    novelty = np.full(len(rows), 1e3)
+    while True:
+        together = np.flatnonzero(frames == frames[np.argmax(novelty * quality)])
+        if chosen and len(chosen) + len(together) > count:
+            break
+        chosen += together.tolist()
+        novelty = np.min([novelty, *map(distances, together)], axis=0)
     return rows[sorted(chosen)].tolist()

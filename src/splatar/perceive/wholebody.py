@@ -37,17 +37,17 @@ def detect_keypoints(frames: Path, out: Path, landmarks: LandmarkSettings, devic
 def follow_one(people: People, capture: Capture) -> np.ndarray:
     """The largest person of the first view with any, and from then on the one nearest to where they were."""
     keypoints = np.zeros((len(capture.views), KEYPOINT_COUNT, 3), np.float32)
-    last = None
+    lasts: dict[str, int | None] = {}  # by camera
     for row, view in enumerate(tqdm(capture.views, desc="keypoints", unit="frame")):
         found = [one for one in people(view) if np.count_nonzero(confidences(one)[_BODY]) >= 3]
-        if last is not None:
+        if (last := lasts.get(view.camera)) is not None:
             centre, size = _extent(keypoints[last])
             reach = size * (_FURTHEST_STEP + _FASTEST * abs(view.frame - capture.views[last].frame) / capture.fps)
             steps = [abs(own - size) + np.linalg.norm(middle - centre) for middle, own in map(_extent, found)]
             found = [found[int(np.argmin(steps))]] if min(steps, default=np.inf) < reach else []
         if found:
             keypoints[row] = max(found, key=lambda one: _extent(one)[1])
-            last = last if view.held_out else row
+            lasts[view.camera] = last if view.held_out else row
     return keypoints
 
 
@@ -58,6 +58,8 @@ def _extent(person: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _recorded(path: Path, capture: Capture) -> People:
+    if len(capture.by_camera()) > 1:
+        raise SplatarError(f"{path} describes one video, but there are several cameras; unset landmarks.file.")
     recorded = read_mmpose(path)
     if abs(len(recorded) - capture.frame_count) > 1:  # decoders can disagree about the last frame
         raise SplatarError(f"{path} describes {len(recorded)} frames, but the video has {capture.frame_count}.")

@@ -118,15 +118,22 @@ class Survey:
         return totals.cpu()
 
 
-def stillness(body: BodyModel, motion: Motion, cameras: CameraPath, usable: list[int], views: list[int]) -> Tensor:
-    """(T, V) for the `views`: from 1 down to 0, as a vertex's speed between the `usable` views either side blurs it."""
+def stillness(
+    body: BodyModel, motion: Motion, cameras: CameraPath, tracks: list[list[int]], views: list[int]
+) -> Tensor:
+    """(T, V) for the `views`: from 1 down to 0, as a vertex's speed between the views either side blurs it.
+
+    Those come from its own camera's track of usable views.
+    """
 
     @lru_cache(maxsize=4)
     def pixels(view: int) -> Tensor:
         return cameras[view].project(body.posed(body.template, body.joints, motion.poses[view]))
 
     weights = []
-    for place in np.searchsorted(usable, views):
+    for view in views:
+        usable = next(track for track in tracks if view in track)
+        place = usable.index(view)
         before, after = usable[max(place - 1, 0)], usable[min(place + 1, len(usable) - 1)]
         seconds = (motion.frames[after] - motion.frames[before]).clamp(min=1) / motion.fps
         blur = (pixels(after) - pixels(before)).norm(dim=-1) * _SHUTTER / seconds

@@ -62,11 +62,14 @@ def train_avatar(
     footage, cameras = Footage.load(frames, landmarks, masks), Cameras.load(fit / CAMERAS_FILE)
     model = BodyModel.load(body)
     person, fitted = Identity.load(fit / IDENTITY_FILE).applied(model), Motion.load(fit / MOTION_FILE)
+    fitted = fitted.select(footage.capture.pose_rows())
     path = CameraPath.of(cameras)
     views = sorted(choose_training_views(footage.capture, footage.observations, masks, train.max_frames))
     evidence = Evidence.gather(footage, path, views, outlines=False)
     freedom = shown_freedom(person, evidence, face=True)
-    still = stillness(person, fitted, path, footage.views(held_out=False), views)
+    usable = set(footage.views(held_out=False))
+    tracks = [sorted(usable.intersection(rows)) for rows in footage.capture.by_camera().values()]
+    still = stillness(person, fitted, path, tracks, views)
     freedom = freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS)
     settings = "".join(section.model_dump_json() for section in (avatar, train, field, loss, scene))
     key = run_key([frames, landmarks, masks, fit, body], settings)
@@ -104,7 +107,8 @@ def train_avatar(
     if backdrop:
         poses, cameras = backdrop.refined(poses)
     trained.save(out_avatar)
-    replace(fitted, poses=poses, leg_length=leg_length(trained.body.joints)).save(out_motion)
+    motion = replace(fitted, poses=poses, leg_length=leg_length(trained.body.joints))
+    motion.select(footage.capture.first_views()).save(out_motion)
     cameras.model_copy(update={"points": ()}).save(out_cameras)
     history.save(out_history)
     # Last, since Snakemake would restore the old avatar after a failure, but not its scene.

@@ -12,12 +12,11 @@ from natsort import natsorted, ns
 
 from splatar.capture.layouts import files_in
 from splatar.capture.probe import MAX_FRAMES
-from splatar.capture.splits import MIN_TRAINING_FRAMES, held_out_frames
+from splatar.capture.splits import MIN_TRAINING_FRAMES, split_frames
 from splatar.errors import SplatarError
 from splatar.formats.cameras import Cameras, ViewCamera
 from splatar.formats.capture import Capture, Layout
-from splatar.formats.colmap import read_colmap
-from splatar.settings.sections import SplitSettings
+from splatar.settings.sections import FrameSettings, SplitSettings
 
 
 @dataclass(frozen=True)
@@ -51,26 +50,25 @@ class Dataset(ABC):
         return None
 
     def cameras(self, shots: Sequence[Shot], capture: Capture) -> Cameras:
+        from splatar.formats.colmap import read_colmap  # pycolmap is slow to load.
+
         return read_colmap(self.folder / "sparse", capture, [shot.image.name for shot in shots])
 
     def write_estimates(self, parts: Collection[str], shots: Sequence[Shot], capture: Capture, out: Path) -> None:  # noqa: B027
         """Write those of `parts` that are keypoints or poses into the folder `out`."""
 
-    def split(self, settings: SplitSettings) -> list[Shot]:
-        """The shots, held out as the settings say, or else as the dataset does, or else as a video's would be."""
+    def split(self, frames: FrameSettings, split: SplitSettings) -> list[Shot]:
+        """The shots that are used, held out as `split_frames` has it."""
         shots = self.shots()
         if len(shots) < MIN_TRAINING_FRAMES:
             raise SplatarError(f"{self.folder} has {len(shots)} frames; at least {MIN_TRAINING_FRAMES} are needed.")
         if shots[-1].frame >= MAX_FRAMES:
             raise SplatarError(f"{shots[-1].image} is frame {shots[-1].frame}; the limit is {MAX_FRAMES} frames.")
-        if settings.test_frames is not None:
-            held_out = set(held_out_frames(shots[-1].frame + 1, settings))
-        else:
-            held_out = {shot.frame for shot in shots if shot.held_out}
-            held_out = held_out or {shots[row].frame for row in held_out_frames(len(shots), settings)}
-        if (left := sum(shot.frame not in held_out for shot in shots)) < MIN_TRAINING_FRAMES:
-            raise SplatarError(f"{self.folder} has {left} frames to train on; {MIN_TRAINING_FRAMES} are needed.")
-        return [replace(shot, held_out=shot.frame in held_out) for shot in shots]
+        tested = [shot.frame for shot in shots if shot.held_out]
+        parts = split_frames(self.folder, [shot.frame for shot in shots], frames.fps, tested, frames, split)
+        training, held_out = map(set, parts)
+        used = training | held_out
+        return [replace(shot, held_out=shot.frame in held_out) for shot in shots if shot.frame in used]
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:

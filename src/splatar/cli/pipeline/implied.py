@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from splatar.capture.layouts import recognise, supplies
+from splatar.capture.layouts import RIG_LAYOUTS, recognise, supplies
 from splatar.errors import SplatarError
 from splatar.settings.layers import Layer, as_layer
 from splatar.settings.root import Settings
@@ -13,6 +13,7 @@ _EVERY_FRAME = 10_000
 _BY_LAYOUT: dict[str | None, dict[str, Any]] = {
     "neuman": {"frames.fps": 5, "eval.max_frames": _EVERY_FRAME},  # thinned from 15-second videos to 37-104 frames
     "xhumans": {"frames.fps": 30, "eval.max_frames": _EVERY_FRAME, "eval.fitting": "none", "scene.enabled": False},
+    **{layout: {"scene.enabled": False} for layout in RIG_LAYOUTS},
 }
 # The stages that need not run, once their work is supplied.
 _BY_PART: dict[str, dict[str, Any]] = {
@@ -30,7 +31,7 @@ def _papers_schedule(source: Path, settings: Settings) -> dict[str, Any]:
     from splatar.capture.datasets import open_dataset
 
     dataset = open_dataset(source)
-    count = min(_EVERY_FRAME, sum(not shot.held_out for shot in dataset.split(settings.split)))
+    count = min(_EVERY_FRAME, sum(not shot.held_out for shot in dataset.split(settings.frames, settings.split)))
     steps = count * _PAPERS_STEPS_A_FRAME[dataset.layout]
     schedule = {"frames.max_count": count, "train.max_frames": count, "train.steps": steps}
     # X-Humans is 800 by 1200, and training's memory is reckoned from this setting.

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-from splatar.capture.layouts import recognise, source_files, video_of
+from splatar.capture.layouts import RIG_LAYOUTS, recognise, source_files, video_of
 from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
@@ -74,9 +74,15 @@ def _frames(source: Path, frames: FrameSettings, split: SplitSettings, *, surely
 
         seconds = probe_video(video_of(source), count_by_decoding=surely).seconds
         return len(seconds), held_out_frames(len(seconds), split, chosen_frames(source, seconds, frames))
+    if recognise(source) in RIG_LAYOUTS:
+        from splatar.capture.rig.ingest import open_rig
+        from splatar.capture.rig.timeline import Timeline
+
+        timeline = Timeline.of(open_rig(source), count_by_decoding=surely)
+        return timeline.frame_count, timeline.split(frames, split)[1]
     from splatar.capture.datasets import open_dataset
 
-    shots = open_dataset(source).split(split)
+    shots = open_dataset(source).split(frames, split)
     return shots[-1].frame + 1, [shot.frame for shot in shots if shot.held_out]
 
 

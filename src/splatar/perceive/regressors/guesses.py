@@ -61,10 +61,15 @@ def guess_poses(frames: Path, landmarks: Path, hand4whole: Regressor) -> Paramet
 
 
 def _boxes(frames: Path, landmarks: Path, columns: np.ndarray, fewest: int) -> tuple[list[View], np.ndarray]:
-    """The views that show `fewest` of these landmarks, and their (N, 4) bounds there: left, top, right, bottom."""
+    """The views that show `fewest` of these landmarks, and their (N, 4) bounds there: left, top, right, bottom.
+
+    Of a rig's views of one time, only the one that shows most is kept.
+    """
     capture, seen = Capture.load(frames / CAPTURE_FILE), Observations.load(landmarks / OBSERVATIONS_FILE)
     sure = (seen.confidence[:, columns] > _SURE) & seen.valid[:, None]
-    views = np.flatnonzero(sure.sum(1) >= fewest)
+    counts = sure.sum(1)
+    best = {capture.views[view].frame: view for view in np.argsort(counts, kind="stable") if counts[view] >= fewest}
+    views = np.array(sorted(best.values()), int)
     points = np.where(sure[..., None], seen.points[:, columns], np.nan)[views]
     boxes = np.hstack([np.nanmin(points, 1), np.nanmax(points, 1)])
     proper = (boxes[:, 2:] - boxes[:, :2] > 4).all(1)

@@ -1,0 +1,1 @@
+"""Rigs: several fixed, calibrated cameras that film at once."""
