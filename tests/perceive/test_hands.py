@@ -1,9 +1,11 @@
 """Hands go to the right wrists, once each."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from splatar.formats.landmarks import LANDMARK
-from splatar.perceive.hands import Hand, assign_hands, separate_hands
+from splatar.perceive.hands import Hand, assign_hands, recover_pressed_hand, separate_hands
 
 VISIBLE = np.ones(33)
 
@@ -54,4 +56,24 @@ def test_a_touching_hand_is_sought_with_the_other_painted_out():
 
     assert places(separate_hands(image, hands, body(220, 180), VISIBLE, find)) == {"left": 220, "right": 180}
     assert separate_hands(image, hands, body(220, 50), VISIBLE, find) is hands
+    assert (image == 255).all()
+
+
+def test_a_pressed_hand_is_believed_only_if_the_mirror_image_agrees():
+    image, hands = np.full((300, 400, 3), 255, np.uint8), {"left": (hand(220, 0.95), 0.9)}
+
+    def search(mirrored_x, right_wrist=200):
+        def find(shown, centre, up, side):
+            row = shown[160, :, 0] == 255
+            if row[200] and not row[235]:
+                return hand(200, 0.5, presence=0.1)
+            assert row[399 - 200] and not row[399 - 235]
+            return replace(found := hand(mirrored_x, 0.5, presence=0.1), points=found.points * (-1, 1, 1) + (400, 0, 0))
+
+        return recover_pressed_hand(image, hands, body(220, right_wrist), VISIBLE, find)
+
+    assert places(search(202)) == {"left": 220, "right": 201}
+    assert search(202)["right"][1] > search(206)["right"][1] > 0
+    assert search(185) is None
+    assert search(202, right_wrist=50) is None
     assert (image == 255).all()

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.skeleton import SIDES
+from splatar.perceive.directions import unit_vectors
 
 # Lengths are in palms.
 _ODDS_PER_PALM = 2.0
@@ -16,6 +17,10 @@ _MAX_FROM_WRIST = 1.5
 _SAME_HAND = 0.25
 _TOUCHING = 2.0
 _CROP_SIDE = 3.6
+_TIGHT_CROP_SIDE = 3.1
+_AGREEMENT = 0.25
+_GREY = (90, 90, 90)
+_SURE_WRIST = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,10 @@ Hands = dict[str, tuple[Hand, float]]  # by side, with a confidence
 FindHand = Callable[[np.ndarray, np.ndarray, np.ndarray, float], Hand | None]  # image, crop's centre, up, side
 
 
+def _apart(first: Hand, second: Hand) -> float:
+    return float(np.linalg.norm((first.points - second.points)[:, :2], axis=-1).mean())
+
+
 def assign_hands(found: list[Hand], body: np.ndarray, visibility: np.ndarray) -> Hands:
     """The nearer of the (33, 2) `body`'s wrists decides the side; where they are close, the hand's own look does."""
     wrists = [LANDMARK[f"{side}_wrist"] for side in SIDES]
@@ -47,7 +56,7 @@ def assign_hands(found: list[Hand], body: np.ndarray, visibility: np.ndarray) ->
 
     hands: Hands = {}
     for confidence, name, hand in sorted(candidates, key=lambda candidate: -candidate[0]):
-        apart = [np.linalg.norm((hand.points - other.points)[:, :2], axis=-1).mean() for other, _ in hands.values()]
+        apart = [_apart(hand, other) for other, _ in hands.values()]
         if name not in hands and min(apart, default=np.inf) > _SAME_HAND * hand.palm:
             hands[name] = hand, confidence
     return hands
@@ -60,12 +69,12 @@ def separate_hands(image: np.ndarray, hands: Hands, body: np.ndarray, visibility
     clear_side = max(hands, key=lambda side: hands[side][1])
     clear, side = hands[clear_side][0], SIDES[1 - SIDES.index(clear_side)]
     wrist, index, pinky = (LANDMARK[f"{side}_{name}"] for name in ("wrist", "index", "pinky"))
-    if visibility[wrist] < 0.8 or np.linalg.norm(body[wrist] - clear.points[0, :2]) > _TOUCHING * clear.palm:
+    if visibility[wrist] < _SURE_WRIST or np.linalg.norm(body[wrist] - clear.points[0, :2]) > _TOUCHING * clear.palm:
         return hands
 
-    painted, hull, grey = image.copy(), cv2.convexHull(clear.points[:, :2].astype(np.int32)), (90, 90, 90)
-    cv2.fillConvexPoly(painted, hull, grey)
-    cv2.polylines(painted, [hull], True, grey, max(1, round(clear.palm / 6)))
+    painted, hull = image.copy(), cv2.convexHull(clear.points[:, :2].astype(np.int32))
+    cv2.fillConvexPoly(painted, hull, _GREY)
+    cv2.polylines(painted, [hull], True, _GREY, max(1, round(clear.palm / 6)))
     up = body[[index, pinky]].mean(axis=0) - body[wrist]
     centre = body[wrist] + up * clear.palm / max(float(np.linalg.norm(up)), 1e-3)
     for _ in range(2):  # the second crop follows the first result
@@ -76,3 +85,43 @@ def separate_hands(image: np.ndarray, hands: Hands, body: np.ndarray, visibility
     assert other is not None
     again = assign_hands([clear, other], body, visibility)
     return again if len(again) == 2 else hands
+
+
+def _mirrored(image: np.ndarray, centre: np.ndarray, up: np.ndarray, side: float, find: FindHand) -> Hand | None:
+    width = image.shape[1]
+    hand = find(cv2.flip(image, 1), np.array([width - centre[0], centre[1]]), up * (-1, 1), side)
+    return hand and Hand(hand.points * (-1, 1, 1) + (width, 0, 0), hand.presence, 1 - hand.leftness)
+
+
+def recover_pressed_hand(
+    image: np.ndarray, hands: Hands, body: np.ndarray, visibility: np.ndarray, find: FindHand
+) -> Hands | None:
+    """Both hands, if one lies against the only one found, as in clapping.
+
+    Painting that one out would take this one's fingers too, so the picture is cut along its middle instead. The
+    network doubts what is left, yet places it well: it is believed if it says the same of the mirror image.
+    """
+    if len(hands) != 1:
+        return None
+    ((clear_side, (clear, _)),) = hands.items()
+    side = SIDES[1 - SIDES.index(clear_side)]
+    wrist, (root, tip) = LANDMARK[f"{side}_wrist"], clear.points[[0, 12], :2]
+    if visibility[wrist] < _SURE_WRIST or np.linalg.norm(body[wrist] - root) > _TOUCHING * clear.palm:
+        return None
+
+    up = unit_vectors(tip - root)
+    across = np.array([-up[1], up[0]])
+    across *= np.sign(across @ (body[wrist] - body[LANDMARK[f"{clear_side}_wrist"]]))
+    half = root + 2 * _CROP_SIDE * clear.palm * np.array([up, -up, -up - across, up - across])
+    cut = cv2.fillConvexPoly(image.copy(), half.astype(np.int32), _GREY)
+    crop = (root + tip + across * clear.palm) / 2, up, _TIGHT_CROP_SIDE * clear.palm
+    if not (plain := find(cut, *crop)) or not (mirrored := _mirrored(cut, *crop, find)):
+        return None
+    likeliest = max(plain, mirrored, key=lambda hand: hand.leftness if side == "left" else -hand.leftness)
+    points = np.column_stack([(plain.points + mirrored.points)[:, :2] / 2, likeliest.points[:, 2]])
+    other = Hand(points, max(plain.presence, mirrored.presence), likeliest.leftness)
+    doubt = _apart(plain, mirrored) / (_AGREEMENT * clear.palm)
+    at_wrist = np.linalg.norm(points[0, :2] - body[wrist]) < clear.palm
+    if doubt > 1 or not at_wrist or _apart(other, clear) < _SAME_HAND * clear.palm:
+        return None
+    return hands | {side: (other, 0.7 - 0.4 * doubt)}

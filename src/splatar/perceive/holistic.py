@@ -18,7 +18,7 @@ from mediapipe.python.solution_base import SolutionBase
 
 from splatar.formats.landmarks import LANDMARK_GROUPS, LANDMARK_NAMES
 from splatar.formats.skeleton import SIDES
-from splatar.perceive.hands import Hand, assign_hands, separate_hands
+from splatar.perceive.hands import Hand, assign_hands, recover_pressed_hand, separate_hands
 
 _WARM_UP_PASSES = 2  # the first crop is loose; each further pass crops by the landmarks of the one before
 _HAND_TRACKING_SCORE = 0.05  # Holistic's own 0.5 loses hands that touch; doubtful ones are dropped later
@@ -119,7 +119,8 @@ def _detection(result: Any, image: np.ndarray, hand_model: SolutionBase) -> Dete
         for side, node in _HAND_NODE.items()
     ]
     hands = assign_hands([hand for hand in found if hand], guesses[body, :2], confidence[body])
-    hands = separate_hands(image, hands, guesses[body, :2], confidence[body], partial(_find_hand, hand_model))
+    search = image, hands, guesses[body, :2], confidence[body], partial(_find_hand, hand_model)
+    hands = recover_pressed_hand(*search) or separate_hands(*search)
     for side, (hand, sure) in hands.items():
         columns = LANDMARK_GROUPS[f"{side}_hand"]
         guesses[columns], confidence[columns] = hand.points, sure
@@ -139,7 +140,7 @@ def _hand_network() -> SolutionBase:
     )
     return SolutionBase(
         graph_config=graph,
-        calculator_params={f"{_LONE_HAND_NODE}ThresholdingCalculator.threshold": _HAND_TRACKING_SCORE},
+        calculator_params={f"{_LONE_HAND_NODE}ThresholdingCalculator.threshold": 0.0},
         outputs=["landmarks", *(_LONE_HAND_NODE + name for name in _HAND_SCORES)],
     )
 
