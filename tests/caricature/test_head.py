@@ -3,11 +3,14 @@
 import pytest
 import torch
 
+from splatar.caricature.head import Head
 from splatar.caricature.shapes import exaggerate
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.shapes import CARICATURE, region_shape
 from splatar.geometry.meshes import vertex_areas
 from splatar.settings.caricature import BUILT_IN_REGIONS, CaricatureSettings
+
+from ..body.downloads import stand_in
 
 JAW = {"jaw": {"points": [172, 397], "radius": 0.03}}
 
@@ -72,6 +75,26 @@ def test_what_is_distinctive_grows_and_an_average_head_of_any_size_stays(body_mo
     moves = shapes_of(body_model, body_model.template + long_chin, mode="distinctive")[0][CARICATURE]
     assert (point(body_model, moves, 152) - point(body_model, moves, 1))[1] < -0.002
     assert shapes_of(body_model, 1.1 * body_model.template + 0.2, mode="distinctive")[0][CARICATURE].abs().max() < 1e-5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["anny", "smplx"])
+def test_any_face_point_can_be_a_region_on_either_body(body_model, model):
+    head = Head(body_model if model == "anny" else stand_in().body)
+    assert all(head.at([index]).any() for index in range(468))
+    points = {"lid": 159, "lip": 13, "corner": 133, "brow_top": 10}
+    shapes, error = shapes_of(
+        head.body, own_regions={name: {"points": [at], "radius": 0.003} for name, at in points.items()}
+    )
+    assert error.largest < 0.01 and all(moves.norm(dim=1).max() < 0.3 * head.size for moves in shapes.values())
+
+
+def test_the_skin_round_the_eyes_is_hardly_stretched(made, body_model):
+    near = torch.from_numpy(Head(body_model).distances(body_model.regions["eye_cavity"].numpy()) < 0.15)
+    before, after = (
+        vertex_areas(body_model.template + one, body_model.faces)[near] for one in (0, made[0][CARICATURE])
+    )
+    assert (after / before).quantile(0.95) < 1.5
 
 
 def test_regions_add_to_the_whole(made, body_model):

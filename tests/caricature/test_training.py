@@ -8,11 +8,14 @@ import pytest
 import torch
 
 from splatar.avatar.model import Avatar
+from splatar.avatar.paper.field import PaperField
+from splatar.avatar.paper.mesh import PaperMesh
 from splatar.avatar.player import straight_rgba
+from splatar.caricature.lessons import Lesson
 from splatar.caricature.shapes import exaggerate
 from splatar.caricature.stage import make_caricature
 from splatar.caricature.summary import CaricatureScores, CaricatureSummary
-from splatar.caricature.training import Lesson, hair, train_caricature
+from splatar.caricature.training import hair, train_caricature
 from splatar.caricature.warp import Warper
 from splatar.errors import SplatarError
 from splatar.evaluate.caricature.scoring import score_caricature
@@ -23,6 +26,7 @@ from splatar.render.triangles import interpolate, rasterize_triangles
 from splatar.settings.caricature import CaricatureEvalSettings, CaricatureSettings
 from splatar.train.targets import Target
 
+from ..body.downloads import stand_in
 from ..train.studio import Studio, small_run
 
 CPU = torch.device("cpu")
@@ -65,25 +69,46 @@ def test_a_warped_frame_is_the_picture_of_the_exaggerated_surface(warper):
     assert (frame.pixels.float() - picture(1))[where].abs().amax(1).mean() > 15
 
 
-@pytest.mark.parametrize("freeze_hair", [True, False])
-def test_warped_steps_teach_the_face_and_leave_body_and_frozen_hair(warper, freeze_hair):
+def striped_lesson(warper):
     avatar = warper.avatar
     pose, camera = portrait(avatar)
     rgba = straight_rgba(*avatar.render(pose, camera)).numpy()
     bands = 1 + 0.2 * np.sin(np.arange(len(rgba)) / 3)  # that the avatar lacks
     rgba[..., :3] = (rgba[..., :3] * bands[:, None, None]).clip(0, 255)
-    lesson = Lesson.of(warper, Target.of(rgba[..., :3], rgba[..., 3].copy(), camera), pose)
-    settings = CaricatureSettings(steps=16, warped_share=1, freeze_hair=freeze_hair)
+    real = Target.of(rgba[..., :3], rgba[..., 3].copy(), camera)
+    return Lesson(pose, real, warper.warped(real, pose))
+
+
+def warped_error(avatar, lesson):
+    image = avatar.render(lesson.pose, lesson.warped.camera, {CARICATURE: 1})[0]
+    return (image - lesson.warped.pixels[..., :3] / 255).flatten(0, 1)[kept(lesson.warped)].abs().mean()
+
+
+@pytest.mark.parametrize(("freeze_hair", "retouch"), [(True, True), (False, True), (True, False)])
+def test_warped_steps_teach_the_face_and_leave_body_and_frozen_hair(warper, freeze_hair, retouch):
+    avatar, lesson = warper.avatar, striped_lesson(warper)
+    settings = CaricatureSettings(steps=8, warped_share=1, freeze_hair=freeze_hair, retouch=retouch)
     trained = train_caricature(warper, [lesson], settings, CPU)
-
-    def error(model):
-        image = model.render(pose, lesson.warped.camera, {CARICATURE: 1})[0]
-        return (image - lesson.warped.pixels[..., :3] / 255).flatten(0, 1)[kept(lesson.warped)].abs().mean()
-
-    changed = (trained.rows != avatar.rows).any(1)
-    assert error(trained) < error(avatar)
+    changed = (trained.rows_at({CARICATURE: 1}) != avatar.rows).any(1)
+    assert warped_error(trained, lesson) < warped_error(avatar, lesson)
+    assert torch.equal(trained.rows, avatar.rows) == retouch
     assert not changed[~warper.head[avatar.binding.corners[:, 0]]].any()
     assert changed[hair(avatar)].any() != freeze_hair
+
+
+@pytest.mark.slow
+def test_the_papers_field_on_smplx_grows_with_the_skin_and_learns():
+    body = stand_in().body
+    avatar = PaperField(body, PaperMesh.of(body, body, 0), 0, True, CPU).requires_grad_(False)
+    avatar = avatar.avatar(torch.ones(len(body.template), dtype=torch.bool))
+    shapes = exaggerate(avatar.body, body.template, body.template, CaricatureSettings())[0]
+    warper = Warper.of(avatar := replace(avatar, blend_shapes=shapes | {"double": avatar.body.template}))
+    plain, doubled = (avatar.all_splats(avatar.pose(), {"double": weight}).axes[:, 0, 0] for weight in (0, 1))
+    assert (doubled / plain).median() == pytest.approx(2, rel=0.01)
+
+    lesson = striped_lesson(warper)
+    trained = train_caricature(warper, [lesson], CaricatureSettings(steps=8, warped_share=1), CPU)
+    assert warped_error(trained, lesson) < warped_error(avatar, lesson)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from splatar.avatar.kernels import kernels_for
+from splatar.avatar.retouch import Retouch, retouched
 from splatar.avatar.rows import WIDTH
 from splatar.geometry.cameras import Camera
 from splatar.render import rasterize_axes
@@ -60,28 +61,35 @@ class Binding:
 
     def place(self, carriers: Tensor, rows: Tensor) -> PlacedSplats:
         """All splats, from the mesh's (V, 16) rows and their own (N, 16). The deformation gets no gradient."""
-        return self._place(carriers, rows, rows, torch.arange(len(rows), device=rows.device), culling=False)
+        return self._place(carriers, rows, rows, torch.arange(len(rows), device=rows.device), False, None)
 
-    def show(self, carriers: Tensor, rows: Tensor) -> ShownSplats:
+    def show(self, carriers: Tensor, rows: Tensor, retouch: Retouch | None = None) -> ShownSplats:
         """Place only the splats that may face the camera. A GPU keeps the others, and makes them transparent."""
         chosen = kernels_for(rows).facing_camera(carriers, self.corners, self.barycentric)
         collector = rows.new_empty(len(chosen), WIDTH).requires_grad_(carriers.requires_grad)
-        return ShownSplats(self._place(carriers, rows, collector, chosen, culling=True), chosen, collector)
+        return ShownSplats(self._place(carriers, rows, collector, chosen, True, retouch), chosen, collector)
 
-    def _place(self, carriers: Tensor, rows: Tensor, collector: Tensor, chosen: Tensor, culling: bool) -> PlacedSplats:
+    def _place(
+        self, carriers: Tensor, rows: Tensor, collector: Tensor, chosen: Tensor, culling: bool, retouch: Retouch | None
+    ) -> PlacedSplats:
         fixed = tuple(tensor.detach().contiguous() for tensor in (rows, self.corners, self.barycentric, chosen))
-        means, axes, opacities, colors = _Placing.apply(carriers.contiguous(), collector, fixed, culling)
+        means, axes, opacities, colors = _Placing.apply(carriers.contiguous(), collector, fixed, culling, retouch)
         return PlacedSplats(means, axes.view(-1, 3, 3), opacities, colors)
 
 
 class _Placing(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, carriers: Tensor, collector: Tensor, fixed: tuple[Tensor, ...], culling: bool) -> Any:
+    def forward(
+        ctx: Any, carriers: Tensor, collector: Tensor, fixed: tuple[Tensor, ...], culling: bool, retouch: Retouch | None
+    ) -> Any:
         ctx.save_for_backward(carriers, *fixed)
-        return kernels_for(carriers).place(carriers, *fixed, culling)
+        ctx.retouch = retouch
+        return kernels_for(carriers).place(carriers, *fixed, culling, retouch)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *d_placed: Tensor) -> tuple[Tensor | None, ...]:
         given = tuple(gradient.contiguous() for gradient in d_placed)
-        return *kernels_for(given[0]).place_backward(*ctx.saved_tensors, given), None, None
+        carriers, rows, *others = ctx.saved_tensors
+        gradients = kernels_for(rows).place_backward(carriers, retouched(rows, ctx.retouch), *others, given)
+        return *gradients, None, None, None

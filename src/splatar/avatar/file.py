@@ -10,10 +10,11 @@ from torch import Tensor
 from splatar.avatar.binding import Binding
 from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives
 from splatar.avatar.paper.conditioned import PoseNetworks
-from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
+from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY, WIDTH
 from splatar.avatar.surface import SHADING_TERMS
 from splatar.body.model import BodyModel
 from splatar.errors import SplatarError
+from splatar.formats.shapes import CARICATURE
 from splatar.formats.skeleton import JOINT_COUNT
 from splatar.formats.tensors import load_record, save_record
 from splatar.geometry.rotations import quaternion_matrices
@@ -45,6 +46,32 @@ class StoredSplats:
 
 
 @dataclass(frozen=True)
+class StoredRetouch:
+    splats: Tensor  # (K,) those that change
+    changes: Tensor  # (K, 16) of their `StoredSplats.rows`
+
+    @staticmethod
+    def of(changes: Tensor, rows: Tensor, stored: StoredSplats) -> "StoredRetouch":
+        """From the (N, 16) `changes` of `rows`. Storing turns each splat's axes, so their changes must turn too."""
+        splats = changes.any(1).nonzero()[:, 0]
+        changes = changes[splats]
+        before, after, moves = (one[:, AXES].view(-1, 3, 3) for one in (rows[splats], stored.rows()[splats], changes))
+        left, _, right = torch.linalg.svd(before.double().mT @ after.double())
+        changes[:, AXES] = (moves @ (left @ right).float()).flatten(1)
+        return StoredRetouch(splats, changes)
+
+    def for_all(self, rows: Tensor) -> Tensor:
+        return torch.zeros_like(rows).index_copy_(0, self.splats, self.changes)
+
+    def fits(self, count: int) -> bool:
+        return bool(
+            (self.splats.shape, self.splats.dtype) == ((len(self.changes),), torch.int64)
+            and (self.changes.shape[1:], self.changes.dtype) == ((WIDTH,), torch.float32)
+            and ((self.splats >= 0) & (self.splats < count)).all()
+        )
+
+
+@dataclass(frozen=True)
 class StoredAvatar:
     body: BodyModel
     binding: Binding
@@ -54,6 +81,7 @@ class StoredAvatar:
     filmed: Tensor
     blend_shapes: dict[str, Tensor]
     networks: PoseNetworks | None = None
+    retouch: StoredRetouch | None = None
 
     def save(self, path: Path) -> None:
         save_record(replace(self, body=self.body.for_animation()), path, "avatar", AVATAR_VERSION)
@@ -98,4 +126,5 @@ class StoredAvatar:
             and body.posed(body.template, body.joints, rest).shape == (vertices, 3)
             and (not correctives or correctives.at(rest).shape == (vertices, sum(CORRECTIVE_CHANNELS)))
             and (not self.networks or self.networks.fits(vertices, count))
+            and (not self.retouch or (self.retouch.fits(count) and CARICATURE in self.blend_shapes))
         )

@@ -10,13 +10,15 @@ from torch import Tensor
 
 from splatar.avatar.binding import Binding, PlacedSplats
 from splatar.avatar.correctives import CORRECTIVE_CHANNELS, Correctives
-from splatar.avatar.file import StoredAvatar, StoredSplats
+from splatar.avatar.file import StoredAvatar, StoredRetouch, StoredSplats
 from splatar.avatar.paper.conditioned import PoseNetworks
+from splatar.avatar.retouch import Retouch, retouched
 from splatar.avatar.surface import SurfaceFrames
 from splatar.body.expressions import convert
 from splatar.body.model import BodyModel
 from splatar.errors import SplatarError
 from splatar.formats.motion import Pose
+from splatar.formats.shapes import CARICATURE
 from splatar.formats.skeleton import JOINT
 from splatar.formats.tensors import to_device
 from splatar.geometry.cameras import Camera, intrinsics, look_at
@@ -36,6 +38,7 @@ class Avatar:
     filmed: Tensor  # (V,) whether the video showed the vertex
     blend_shapes: dict[str, Tensor] = field(default_factory=dict)  # name to (V, 3) bind-pose metres
     networks: PoseNetworks | None = None  # the paper field's pose conditioning
+    retouch: Tensor | None = None  # (N, 16) what the caricature adds to the rows, in step with its blend shape
 
     def pose(
         self,
@@ -78,7 +81,7 @@ class Avatar:
         """The splats that the camera may see, and their (M,) indices."""
         if self.networks:
             return self.all_splats(pose, shapes), torch.arange(len(self.rows), device=self.rows.device)
-        return self.binding.show(self.carriers(pose, camera, shapes), self.rows)[:2]
+        return self.binding.show(self.carriers(pose, camera, shapes), self.rows, self._retouch(shapes))[:2]
 
     def carriers(self, pose: Pose, camera: Camera, shapes: Mapping[str, float] | None = None) -> Tensor:
         """The mesh's (V, 16) rows; see `avatar.rows`."""
@@ -87,11 +90,26 @@ class Avatar:
     def all_splats(self, pose: Pose, shapes: Mapping[str, float] | None = None) -> PlacedSplats:
         """All N splats, each in the colour that it has when seen head-on."""
         if self.networks:
-            return self.networks.place(self._shaped(shapes), self.binding, self.rows, pose)
+            return self.conditioned(self.rows_at(shapes), pose, shapes)
         device = self.rows.device
         anywhere = Camera(torch.eye(4, device=device), torch.eye(3, device=device), 1, 1)
         carriers = self._carriers(pose, anywhere, torch.zeros_like(self.shading), shapes)
-        return self.binding.place(carriers, self.rows)
+        return self.binding.place(carriers, self.rows_at(shapes))
+
+    def conditioned(self, rows: Tensor, pose: Pose, shapes: Mapping[str, float] | None) -> PlacedSplats:
+        """These (N, 16) rows, placed by the paper's field. Its round splats grow where `shapes` stretch the skin."""
+        assert self.networks
+        body = self._shaped(shapes)
+        placed = self.networks.place(body, self.binding, rows, pose)
+        if not shapes:
+            return placed
+        deformations = self._frames.measure(body.template, torch.eye(4, device=rows.device))[0]
+        stretches = ((deformations.square().sum(1, keepdim=True) - 1) / 2).clamp(min=1).sqrt()  # less the normal's 1
+        return placed._replace(axes=placed.axes * self.binding.blend(stretches)[..., None])
+
+    def rows_at(self, shapes: Mapping[str, float] | None) -> Tensor:
+        """(N, 16), with the caricature's share of the retouch."""
+        return retouched(self.rows, self._retouch(shapes))
 
     def without_pose_conditioning(self) -> "Avatar":
         """The same avatar, less the folds and shadows that it learnt for each pose. It draws faster."""
@@ -108,12 +126,22 @@ class Avatar:
 
     def save(self, path: Path | str) -> None:
         parts = {part.name: to_device(getattr(self, part.name), "cpu") for part in fields(self)}
-        StoredAvatar(splats=StoredSplats.of(parts.pop("rows")), **parts).save(Path(path))
+        rows, changes = parts.pop("rows"), parts.pop("retouch")
+        splats = StoredSplats.of(rows)
+        retouch = None if changes is None else StoredRetouch.of(changes, rows, splats)
+        StoredAvatar(splats=splats, retouch=retouch, **parts).save(Path(path))
 
     @staticmethod
     def load(path: Path | str) -> "Avatar":
         parts = dict(vars(StoredAvatar.load(Path(path))))
-        return Avatar(rows=parts.pop("splats").rows(), **parts)
+        rows, retouch = parts.pop("splats").rows(), parts.pop("retouch")
+        return Avatar(rows=rows, retouch=retouch and retouch.for_all(rows), **parts)
+
+    def _retouch(self, shapes: Mapping[str, float] | None) -> Retouch | None:
+        if self.retouch is None or not shapes or CARICATURE not in shapes:
+            return None
+        # Beyond its ends, opacities and colours would leave their range.
+        return Retouch(self.retouch, (self.rows.new_zeros(()) + shapes[CARICATURE]).clamp(0, 1))
 
     def _carriers(self, pose: Pose, camera: Camera, shading: Tensor, shapes: Mapping[str, float] | None) -> Tensor:
         corrections = self.correctives.at(pose) if self.correctives else shading.new_zeros(1, sum(CORRECTIVE_CHANNELS))

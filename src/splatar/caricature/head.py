@@ -25,6 +25,7 @@ _LOWER_LIP = (95, 88, 178, 87, 14, 317, 402, 318, 324)
 _LID_REACH = 0.07
 _LIP_STIFFNESS = 10.0
 _FADE = 0.5  # above the neck
+_EYE_FADE = 0.25
 _FOLLOWED = 24  # skin vertices, by each vertex of the teeth and tongue
 
 
@@ -53,9 +54,14 @@ class Head:
 
     @cached_property
     def shaping(self) -> np.ndarray:
-        """(V,) how far the surface is exaggerated: the outer skin, less and less towards the neck, which only bends."""
-        outer = self._skin & ~interior(self.body).numpy()
-        return outer * smooth_step(self.distances(~self.region("head")) / _FADE)
+        """(V,) how far the surface is exaggerated: less and less towards the neck, which only bends."""
+        return self.pliable * smooth_step(self.distances(~self.region("head")) / _FADE)
+
+    @cached_property
+    def pliable(self) -> np.ndarray:
+        """(V,) the head's outer skin, less and less towards the eyes. Lids that grew round a rigid eye would buckle."""
+        outer = self._skin & self.region("head") & ~interior(self.body).numpy()
+        return outer * smooth_step(self.distances(np.any(self._eyes, axis=0)) / _EYE_FADE)
 
     def region(self, name: str) -> np.ndarray:
         return self.body.regions[name].numpy()

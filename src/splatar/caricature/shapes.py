@@ -1,7 +1,6 @@
 """The caricature's blend shapes: one for the whole head, and one for each region."""
 
 import numpy as np
-import roma
 import torch
 from torch import Tensor
 
@@ -9,6 +8,7 @@ from splatar.body.model import BodyModel
 from splatar.caricature.head import Head, smooth_step
 from splatar.caricature.summary import BlendError
 from splatar.formats.shapes import CARICATURE, region_shape
+from splatar.geometry.procrustes import fit_similarity
 from splatar.settings.caricature import CaricatureSettings, Region
 
 _SMOOTHING = 6  # rings of vertices
@@ -64,7 +64,7 @@ def exaggerate(
 def local_edit(head: Head, mask: np.ndarray, curvature: np.ndarray, gamma: float) -> np.ndarray:
     """The (V, 3) displacement that enlarges the soft (V,) `mask`. All that is far from it stays where it is."""
     equation = head.equation(head.distances(mask > 0) < _BORDER)
-    shares = (mask * (head.shaping > 0))[head.surface.faces].mean(1)
+    shares = (mask * head.pliable)[head.surface.faces].mean(1)
     return equation.solve(np.exp(gamma * shares * np.maximum(curvature, _LOCAL_LOGARITHM)))
 
 
@@ -87,6 +87,5 @@ def _ears(head: Head) -> np.ndarray:
 def _distinction(head: Head, fitted: Tensor, average: Tensor) -> np.ndarray:
     """(V, 3): the person's bare head less the average one, laid over their face at their size."""
     face = head.body.regions["face"][: len(average)]
-    turn, shift, scale = roma.rigid_points_registration(average[face], fitted[face], compute_scaling=True)
-    difference = (fitted - (scale * average @ turn.T + shift)).double().numpy()
+    difference = (fitted - fit_similarity(average[face], fitted[face]).apply(average)).double().numpy()
     return np.pad(difference, ((0, len(head.body.template) - len(average)), (0, 0)))

@@ -7,9 +7,10 @@ from splatar.avatar.model import Avatar
 from splatar.body.model import BodyModel
 from splatar.capture.footage import Footage
 from splatar.capture.splits import spread
+from splatar.caricature.lessons import gather_lessons
 from splatar.caricature.shapes import exaggerate
 from splatar.caricature.summary import AVATAR_FILE, SUMMARY_FILE, CaricatureSummary
-from splatar.caricature.training import Lesson, train_caricature
+from splatar.caricature.training import train_caricature
 from splatar.caricature.warp import Warper
 from splatar.devices import choose_device, memory_advice
 from splatar.fit.identity import IDENTITY_FILE, Identity
@@ -20,9 +21,8 @@ from splatar.formats.motion import Motion
 from splatar.geometry.cameras import CameraPath
 from splatar.settings.caricature import CaricatureSettings
 from splatar.train.history import TrainingHistory
-from splatar.train.targets import Target
 
-_MOST_FRAMES = 96
+_MOST_FRAMES = 160
 _NO_FACE = "The face is never seen in the video, so there is no caricature. The ordinary avatar is kept."
 
 
@@ -43,7 +43,8 @@ def make_caricature(
 ) -> None:
     """Without a face, the folder holds only a summary that says so: the report must still be made."""
     footage, trained = Footage.load(frames, landmarks, masks), TrainingHistory.load(history).frames
-    views = [view for view in footage.views(held_out=False) if footage.capture.views[view].frame in trained]
+    capture, valid = footage.capture, footage.observations.valid
+    views = [view for view in footage.views(held_out=False) if capture.views[view].frame in trained and valid[view]]
     with atomic_folder(out) as folder:
         if not footage.observations.confidence[views, LANDMARK_GROUPS["face"]].any():
             CaricatureSummary(refusal=_NO_FACE).save(folder / SUMMARY_FILE)
@@ -52,17 +53,12 @@ def make_caricature(
         fitted = Identity.load(fit / IDENTITY_FILE).applied(model)
         shapes, error = exaggerate(person.body, fitted.template[: len(model.template)], model.template, caricature)
         warper = Warper.of(replace(person, blend_shapes=person.blend_shapes | shapes))
-        views = list(spread(views, _MOST_FRAMES)) if caricature.steps else []
-        lessons = gather_lessons(warper, footage, views, Motion.load(motion), CameraPath.of(Cameras.load(cameras)))
-        result = train_caricature(warper, lessons, caricature, choose_device(device)) if lessons else warper.avatar
+        filmed = Motion.load(motion).select(capture.pose_rows()).poses
+        poses = {view: filmed[view] for view in spread(views, _MOST_FRAMES) if caricature.steps}
+        lessons = gather_lessons(warper, footage, CameraPath.of(Cameras.load(cameras)), poses)
+        result = warper.avatar
+        if lessons:
+            result = train_caricature(warper, [*lessons.values()], caricature, choose_device(device))
         result.save(folder / AVATAR_FILE)
-        used = tuple(footage.capture.views[view].frame for view in views)
+        used = tuple(sorted({capture.views[view].frame for view in lessons}))
         CaricatureSummary(blend_error=error, frames=used).save(folder / SUMMARY_FILE)
-
-
-def gather_lessons(
-    warper: Warper, footage: Footage, views: list[int], motion: Motion, path: CameraPath
-) -> list[Lesson]:
-    """For those of the `views` that show the head."""
-    found = (Lesson.of(warper, Target.cut_out(footage, view, path[view]), motion.poses[view]) for view in views)
-    return [lesson for lesson in found if lesson]

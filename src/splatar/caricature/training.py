@@ -1,6 +1,10 @@
-"""One set of splats learns from real frames as the person, and from warped frames as the caricature."""
+"""One set of splats learns from real frames as the person, and from warped frames as the caricature.
 
-from dataclasses import dataclass, replace
+Real steps move the splats' rows. Warped steps move the retouch, which is added to the rows by the strength, so they
+cost the person nothing. Without a retouch they move the rows too, as in the paper.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,91 +12,86 @@ from scipy import sparse
 from torch import Tensor
 from tqdm import tqdm
 
-from splatar.avatar.binding import Binding
 from splatar.avatar.layout import SplatLayout
 from splatar.avatar.model import Avatar
-from splatar.avatar.rows import AXES, GAIN, OFFSET
+from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY
+from splatar.caricature.easels import DirectEasel, Easel, PaperEasel
+from splatar.caricature.lessons import Lesson
 from splatar.caricature.warp import Warper
-from splatar.formats.motion import Pose
-from splatar.formats.shapes import CARICATURE
 from splatar.formats.tensors import to_device
+from splatar.geometry.meshes import vertex_normals
 from splatar.settings.caricature import CaricatureSettings
 from splatar.train.image_loss import image_loss
 from splatar.train.regularizers import splat_reach
 from splatar.train.splat_adam import SplatAdam
 from splatar.train.targets import Target
 
-_STANDING_OFF = 0.003  # metres from the mesh: such a splat is hair, or the frame of a pair of glasses
-_FIRST_RATE, _LAST_RATE = 0.3, 0.03  # of the rates that the avatar was trained with
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """One frame, cropped to the head."""
-
-    pose: Pose
-    real: Target
-    warped: Target
-
-    @staticmethod
-    def of(warper: Warper, target: Target, pose: Pose) -> "Lesson | None":
-        real = warper.head_crop(target, pose)
-        return Lesson(pose, real, warper.warped(real, pose)) if real else None
+_STANDING_OFF = 0.003  # metres outside the mesh: such a splat is hair, or the frame of a pair of glasses
+# First and last, as shares of the avatar's own rates. Rows that see only real frames are nearly right already.
+_SHARED_RATES, _NATURAL_RATES, _RETOUCH_RATES = (0.3, 0.03), (0.03, 0.01), (0.8, 0.03)
 
 
 def hair(avatar: Avatar) -> Tensor:
     """(N,) the scalp's splats, and those that stand off the head."""
-    return avatar.body.regions["scalp"][avatar.binding.corners[:, 0]] | (
-        avatar.rows[:, OFFSET].norm(dim=1) > _STANDING_OFF
-    )
+    body, nearest = avatar.body, avatar.binding.corners[:, 0]
+    heights = (avatar.rows[:, OFFSET] * vertex_normals(body.template, body.faces)[nearest]).sum(1)
+    return body.regions["scalp"][nearest] | (heights > _STANDING_OFF)
+
+
+class _Learner:
+    """A copy of the easel's (M, 16) rows, and their optimiser."""
+
+    def __init__(self, avatar: Avatar, easel: Easel, start: Tensor, rates: tuple[float, float], steps: int) -> None:
+        sizes = (start[:, AXES].square().sum(1) / 2).sqrt()
+        reach = splat_reach(avatar.body, avatar.filmed.float())[easel.vertices]
+        layout = SplatLayout(easel.binding, start, sizes, sparse.eye_array(len(sizes), format="csr"))
+        self.rows, self.adam = start.clone(), SplatAdam(layout, torch.zeros_like(reach), reach)
+        self.rates = torch.from_numpy(np.geomspace(*rates, steps, dtype=np.float32)).to(start.device)
 
 
 def train_caricature(
     warper: Warper, lessons: list[Lesson], settings: CaricatureSettings, device: torch.device
 ) -> Avatar:
     """The warper's avatar, with the splats of its head and neck retrained. Mesh, poses and all other splats stay."""
-    avatar = warper.avatar
-    kept = _in_view(avatar, lessons)[avatar.binding.corners[:, 0]]
-    vertices, corners = avatar.binding.corners[kept].unique(return_inverse=True)
-    binding, rows = to_device((Binding(corners.int(), avatar.binding.barycentric[kept]), avatar.rows[kept]), device)
-    on_head = warper.head[avatar.binding.corners[:, 0]]
-    learning = torch.stack([on_head, on_head & ~(hair(avatar) & settings.freeze_hair)])[:, kept, None].to(device)
-    sizes, reach = (rows[:, AXES].square().sum(1) / 2).sqrt(), splat_reach(avatar.body, avatar.filmed.float())[vertices]
-    layout = SplatLayout(binding, rows.clone(), sizes, sparse.eye_array(len(sizes), format="csr"))
-    adam, clarity = SplatAdam(layout, torch.zeros_like(reach), reach), sizes.new_ones(len(reach))
-    posed = to_device([_posed_views(avatar, lesson, vertices) for lesson in lessons], device)
+    avatar, steps = warper.avatar, settings.steps
+    easel: Easel = (PaperEasel if avatar.networks else DirectEasel)(avatar, lessons, device)
+    start, on_head = avatar.rows[easel.kept].to(device), warper.head[avatar.binding.corners[:, 0]]
+    learning = torch.stack([on_head, on_head & ~(hair(avatar) & settings.freeze_hair)])[:, easel.kept, None].to(device)
+    natural = _Learner(avatar, easel, start, _NATURAL_RATES if settings.retouch else _SHARED_RATES, steps)
+    exaggerated = _Learner(avatar, easel, start, _RETOUCH_RATES, steps) if settings.retouch else natural
+    targets = to_device([(lesson.real, lesson.warped) for lesson in lessons], device)
+    exposures = [_exposure(easel, index, start, real) for index, (real, _) in enumerate(targets)]
+
+    def full_strength() -> Tensor:
+        return (natural.rows - start).add_(exaggerated.rows) if settings.retouch else natural.rows
 
     random = np.random.default_rng(0)
-    backgrounds = torch.from_numpy(random.random((settings.steps, 3), np.float32)).to(device)
-    rates = torch.from_numpy(np.geomspace(_FIRST_RATE, _LAST_RATE, settings.steps, dtype=np.float32)).to(device)
-    for step in tqdm(range(settings.steps), desc="Caricature", unit="step"):
-        strength = int(random.random() < settings.warped_share)
-        carriers, target = posed[random.integers(len(posed))][strength]
-        splats, chosen, collector = binding.show(carriers.requires_grad_(), rows)
+    backgrounds = torch.from_numpy(random.random((steps, 3), np.float32)).to(device)
+    for step in tqdm(range(steps), desc="Caricature", unit="step"):
+        strength, index = int(random.random() < settings.warped_share), int(random.integers(len(lessons)))
+        target, learner = targets[index][strength], (natural, exaggerated)[strength]
+        (splats, chosen, collector), clarity = easel.sketch(
+            index, strength, full_strength() if strength else natural.rows
+        )
         image, alpha = splats.draw(target.camera)
+        image = image * exposures[index]
         _, *pulls = image_loss(image, alpha, target.completed_by(image, alpha), backgrounds[step])
         (gradient,) = torch.autograd.grad([image, alpha], collector, pulls)
-        adam.step(rows, chosen, gradient * learning[strength].index_select(0, chosen), clarity, rates[step])
-    return replace(avatar, rows=avatar.rows.index_put((kept,), rows.cpu()))
+        gradient *= learning[strength].index_select(0, chosen)
+        learner.adam.step(learner.rows, chosen, gradient, clarity, learner.rates[step])
 
-
-def _in_view(avatar: Avatar, lessons: list[Lesson]) -> Tensor:
-    """(V,) the vertices in or near any lesson's crop."""
-    seen = avatar.body.regions["head"].clone()
-    for lesson in lessons:
-        camera = lesson.real.camera
-        shares = camera.project(avatar.posed_mesh(lesson.pose)) / torch.tensor([camera.width, camera.height])
-        seen |= ((shares - 0.5).abs() < 0.7).all(1)
-    return seen
+    rows = avatar.rows.index_put((easel.kept,), natural.rows.cpu())
+    if not settings.retouch:
+        return replace(avatar, rows=rows)
+    changes = exaggerated.rows - start
+    for share in OPACITY, COLOR:
+        changes[:, share] = changes[:, share].clamp(-natural.rows[:, share], 1 - natural.rows[:, share])
+    return replace(avatar, rows=rows, retouch=torch.zeros_like(rows).index_put((easel.kept,), changes.cpu()))
 
 
 @torch.no_grad()
-def _posed_views(avatar: Avatar, lesson: Lesson, vertices: Tensor) -> list[tuple[Tensor, Target]]:
-    """At strengths 0 and 1: the carriers of the (U,) `vertices`, in the frame's own exposure, and the target."""
-    camera, photo = lesson.real.camera, lesson.real.pixels / 255
-    carriers = [avatar.carriers(lesson.pose, camera, {CARICATURE: strength}) for strength in (0, 1)]
-    image, alpha = avatar.binding.show(carriers[0], avatar.rows).splats.draw(camera)
+def _exposure(easel: Easel, lesson: int, rows: Tensor, real: Target) -> Tensor:
+    """(3,) the frame's brightness over the avatar's, which training must not take for a fault of the splats."""
+    photo, (image, alpha) = real.pixels / 255, easel.sketch(lesson, 0, rows).shown.splats.draw(real.camera)
     both = (alpha[..., None] > 0.99) & (photo[..., 3:] > 0.99)
-    for one in carriers:
-        one[:, GAIN] *= ((photo[..., :3] * both).sum((0, 1)) + 1) / ((image * both).sum((0, 1)) + 1)
-    return [(carriers[0][vertices], lesson.real), (carriers[1][vertices], lesson.warped)]
+    return ((photo[..., :3] * both).sum((0, 1)) + 1) / ((image * both).sum((0, 1)) + 1)

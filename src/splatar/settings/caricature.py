@@ -10,9 +10,10 @@ from splatar.settings.sections import Section
 BUILT_IN_REGIONS = ("nose", "ears", "chin", "lips", "cheeks", "brow")
 ABLATIONS: dict[str, dict[str, object]] = {
     "deform-only": {"steps": 0},
-    "real-only": {"warped_share": 0},
-    "warped-only": {"warped_share": 1},
-    "alternating": {},
+    "real-only": {"warped_share": 0, "retouch": False},
+    "warped-only": {"warped_share": 1, "retouch": False},
+    "alternating": {"warped_share": 0.5, "retouch": False},
+    "retouched": {},
     "hair-not-frozen": {"freeze_hair": False},
 }
 
@@ -35,10 +36,12 @@ class CaricatureSettings(Section):
     """Strengths of regions to add to the whole caricature, such as `{nose: 1}`. Each has its own slider anyway."""
     own_regions: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")], Region] = Field({}, max_length=16)
     """More regions, such as `{jaw: {points: [172, 397], radius: 0.03}}`: MediaPipe's face points, and metres."""
-    steps: int = Field(1000, ge=0, le=10_000_000)
+    steps: int = Field(2000, ge=0, le=10_000_000)
     """Training steps. 0 only deforms the ordinary avatar."""
-    warped_share: float = Field(0.5, ge=0, le=1)
+    warped_share: float = Field(0.8, ge=0, le=1)
     """The share of the steps that learn from warped frames; the others learn from real ones."""
+    retouch: bool = True
+    """Whether warped frames teach changes that grow with the strength, and not, as in the paper, the splats."""
     freeze_hair: bool = True
     """Whether the hair's splats stand still in the warped steps."""
 

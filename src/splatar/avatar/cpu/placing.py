@@ -8,6 +8,7 @@ from torch import Tensor
 from splatar.avatar.cpu.common import INCLUDES, formulas
 from splatar.avatar.formulas import BACK_FACE
 from splatar.avatar.kernels import arrays
+from splatar.avatar.retouch import Retouch
 from splatar.avatar.rows import FACING, WIDTH
 from splatar.render.cpu.algebra import (
     BATCH,
@@ -38,11 +39,18 @@ def facing_camera(carriers: Tensor, corners: Tensor, barycentric: Tensor) -> Ten
 
 
 def place(
-    carriers: Tensor, rows: Tensor, corners: Tensor, barycentric: Tensor, chosen: Tensor, culling: bool
+    carriers: Tensor,
+    rows: Tensor,
+    corners: Tensor,
+    barycentric: Tensor,
+    chosen: Tensor,
+    culling: bool,
+    retouch: Retouch | None,
 ) -> tuple[Tensor, ...]:
     """`chosen` has done the culling."""
     placed = [empty((len(chosen), *shape)) for shape in ((3,), (9,), (), (3,))]
-    _place(*arrays(carriers, rows, corners, barycentric, chosen), Splats(*placed))
+    changes, weight = retouch or (rows, 0)
+    _place(*arrays(carriers, rows, corners, barycentric, chosen, changes), float(weight), Splats(*placed))
     return tuple(map(torch.from_numpy, placed))
 
 
@@ -75,18 +83,25 @@ def _load_batches(
     corners: np.ndarray,
     barycentric: np.ndarray,
     chosen: np.ndarray,
+    changes: np.ndarray,
+    weight: float,
     first: int,
     blend: np.ndarray,
     own: np.ndarray,
 ) -> None:
     last = len(chosen) - 1
     for lane in range(LANES):
-        prefetch(rows, WIDTH * chosen[np.uint64(min(first + lane + _AHEAD, last))])
+        soon = WIDTH * chosen[np.uint64(min(first + lane + _AHEAD, last))]
+        prefetch(rows, soon)
         splat, total = np.uint64(chosen[np.uint64(min(first + lane, last))]), full(0)
         for k in range(3):
             total += barycentric[splat, k] * load(carriers, WIDTH * corners[splat, k])
         store(blend, lane * LANES, total)
-        store(own, lane * LANES, load(rows, WIDTH * np.int64(splat)))
+        row = load(rows, WIDTH * np.int64(splat))
+        if weight:
+            prefetch(changes, soon)
+            row += np.float32(weight) * load(changes, WIDTH * np.int64(splat))
+        store(own, lane * LANES, row)
     flip(blend, 0)
     flip(own, 0)
 
@@ -115,12 +130,14 @@ def _place(
     corners: np.ndarray,
     barycentric: np.ndarray,
     chosen: np.ndarray,
+    changes: np.ndarray,
+    weight: float,
     placed: Splats,
 ) -> None:
     means, shapes, opacities, colors = placed
     for group in prange((len(chosen) + LANES - 1) // LANES):
         out = Splats(means, shapes, opacities, colors)
-        _place_batch(carriers, rows, corners, barycentric, chosen, out, np.int64(group) * LANES)
+        _place_batch(carriers, rows, corners, barycentric, chosen, changes, weight, out, np.int64(group) * LANES)
 
 
 @inline
@@ -130,11 +147,13 @@ def _place_batch(
     corners: np.ndarray,
     barycentric: np.ndarray,
     chosen: np.ndarray,
+    changes: np.ndarray,
+    weight: float,
     placed: Splats,
     first: int,
 ) -> None:
     blend, own = stack_array(BATCH, np.float32), stack_array(BATCH, np.float32)
-    _load_batches(carriers, rows, corners, barycentric, chosen, first, blend, own)
+    _load_batches(carriers, rows, corners, barycentric, chosen, changes, weight, first, blend, own)
     _carry(blend, load_shape(blend), own)
     for offset in range(MEAN, MEAN + 3 * LANES, LANES):
         store(own, offset, load(own, offset) + load(blend, offset))
@@ -172,7 +191,7 @@ def _place_batch_backward(
 ) -> None:
     blend, own, given = stack_array(BATCH, np.float32), stack_array(BATCH, np.float32), stack_array(BATCH, np.float32)
     count = min(LANES, len(chosen) - first)
-    _load_batches(carriers, rows, corners, barycentric, chosen, first, blend, own)
+    _load_batches(carriers, rows, corners, barycentric, chosen, rows, 0.0, first, blend, own)
     gather(d_placed, _consecutive(first, stack_array(LANES, np.uint32)), 0, count, given)
     store3(own, MEAN, load3(given, MEAN))
     store3(own, COLOR, formulas.times(load3(own, COLOR), load3(given, COLOR)))

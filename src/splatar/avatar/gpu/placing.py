@@ -6,6 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from splatar.avatar.gpu.common import AXES, BLOCK, COLOR, OPACITY, WIDTH, formulas, load9, programs, store9
+from splatar.avatar.retouch import Retouch, retouched
 from splatar.render.gpu.algebra import Block, load3, store3
 
 
@@ -14,8 +15,15 @@ def facing_camera(carriers: Tensor, corners: Tensor, barycentric: Tensor) -> Ten
 
 
 def place(
-    carriers: Tensor, rows: Tensor, corners: Tensor, barycentric: Tensor, chosen: Tensor, culling: bool
+    carriers: Tensor,
+    rows: Tensor,
+    corners: Tensor,
+    barycentric: Tensor,
+    chosen: Tensor,
+    culling: bool,
+    retouch: Retouch | None,
 ) -> tuple[Tensor, ...]:
+    rows = retouched(rows, retouch)
     placed = tuple(rows.new_empty(len(rows), *shape) for shape in ((3,), (9,), (), (3,)))
     with torch.cuda.device_of(rows):  # Triton launches on the current device
         _place[programs(len(rows))](carriers, rows, corners, barycentric, *placed, len(rows), int(culling))

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from splatar.avatar.model import Avatar
 from splatar.capture.footage import Footage
+from splatar.caricature.lessons import Lesson, gather_lessons
 from splatar.caricature.summary import AVATAR_FILE, SUMMARY_FILE, CaricatureScores, CaricatureSummary
-from splatar.caricature.training import Lesson
 from splatar.caricature.warp import Warper
 from splatar.devices import choose_device
 from splatar.errors import SplatarError
@@ -46,18 +46,16 @@ def score_caricature(
         raise SplatarError(refusal)
     footage, path = Footage.load(frames, landmarks, masks), CameraPath.of(Cameras.load(cameras))
     trained, motion = Avatar.load(caricature / AVATAR_FILE), Motion.load(evaluation / POSES_FILE)
-    warper, lessons = Warper.of(trained), {}
-    views = {footage.capture.views[view].frame: view for view in footage.views(held_out=True)}
-    for row, frame in enumerate(motion.frames.tolist()):
-        lesson = Lesson.of(warper, Target.cut_out(footage, views[frame], path[views[frame]]), motion.poses[row])
-        if lesson and _kept(lesson.warped).any():
-            lessons[frame] = lesson
+    warper, views = Warper.of(trained), footage.capture.test_views()
+    poses = {views[frame]: motion.poses[row] for row, frame in enumerate(motion.frames.tolist())}
+    lessons = gather_lessons(warper, footage, path, poses)
     critics = Critics(caricature_eval, choose_device(device))
     baseline = replace(Avatar.load(avatar), blend_shapes=trained.blend_shapes)
     own, plain = (
         _scores(model, warper, [*lessons.values()], critics) if lessons else {} for model in (trained, baseline)
     )
-    CaricatureScores(frames=tuple(lessons), trained=own, baseline=plain).save(out)
+    scored = tuple(footage.capture.views[view].frame for view in lessons)
+    CaricatureScores(frames=scored, trained=own, baseline=plain).save(out)
 
 
 def _scores(avatar: Avatar, warper: Warper, lessons: list[Lesson], critics: Critics) -> Values:
@@ -72,10 +70,6 @@ def _scores(avatar: Avatar, warper: Warper, lessons: list[Lesson], critics: Crit
     return mean_values(rows) | critics.scores(renders, photos, orbit)
 
 
-def _kept(target: Target) -> Tensor:
-    return target.pixels[..., 3] > 0
-
-
 def _masked_psnr(image: Tensor, target: Target) -> float:
-    kept = _kept(target)
+    kept = target.pixels[..., 3] > 0
     return psnr(image[kept].clamp(0, 1).numpy(), target.pixels[kept][:, :3].numpy() / 255)

@@ -1,6 +1,7 @@
 """The skinned character: its joints, its mesh and its animations."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -38,7 +39,7 @@ def encode_character(
 
     mesh = {
         "name": name,
-        "primitives": [add_primitive(document, avatar, lift, texture_size)],
+        "primitives": [add_primitive(document, replace(avatar, rows=avatar.rows_at(shapes)), lift, texture_size)],
         "weights": _morph_weights(avatar, pose[None], shapes)[0].tolist(),
         "extras": {"targetNames": [*body.rig.expression_names, *avatar.blend_shapes]},
     }

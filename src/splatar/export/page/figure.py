@@ -12,12 +12,14 @@ from splatar.avatar.surface import SurfaceFrames
 from splatar.body.model import BodyModel, pose_features
 from splatar.export.page.payload import Packed, shortened
 from splatar.formats.motion import Pose
+from splatar.formats.shapes import CARICATURE
 from splatar.formats.skeleton import JOINT
 
 _SHAPE_STEP, _CORRECTIVE_STEP = 2e-5, 1e-4  # metres
 # SMPL-X has five million pairs of a pose feature and a vertex. Those that matter most fit the page's size and speed.
 _CORRECTIVE_PAIRS = 500_000
 _FRAME_BITS = 11
+_SPLAT_STEPS = {"offsets": 1 / 64, "diagonals": 1 / 64, "shears": 1 / 64, "colors": 1 / 160, "opacities": 1 / 64}
 
 
 def pack_rig(avatar: Avatar) -> dict[str, Any]:
@@ -67,20 +69,30 @@ def pack_splats(avatar: Avatar) -> dict[str, Any]:
     """A splat's offset and axes are in units of its size. The axes are its covariance's Cholesky factor."""
     corners = avatar.binding.corners
     order = torch.from_numpy(np.lexsort(corners.numpy().T[::-1]))
-    rows = avatar.rows[order]
-    axes = rows[:, AXES].view(-1, 3, 3)
-    log_sizes = (8 * axes.flatten(1).norm(dim=1).clamp(min=1e-6).log2()).round() / 8
-    units = axes / log_sizes.exp2()[:, None, None]
-    factors = torch.linalg.cholesky(units @ units.mT + 1e-5 * torch.eye(3))
-    return {
+    log_sizes = (8 * avatar.rows[order, AXES].norm(dim=1).clamp(min=1e-6).log2()).round() / 8
+    natural = _splat_numbers(avatar.rows[order], log_sizes)
+    packed: dict[str, Any] = {
         "corners": Packed(corners[order], 1, running=True),
         "barycentric": Packed(avatar.binding.barycentric[order, 1:], 1 / 4096),
         "logSizes": Packed(log_sizes, 1 / 8, running=True),
-        "offsets": Packed(rows[:, OFFSET] / log_sizes.exp2()[:, None], 1 / 64),
-        "diagonals": Packed(factors.diagonal(dim1=1, dim2=2), 1 / 64),
-        "shears": Packed(factors[:, [1, 2, 2], [0, 0, 1]], 1 / 64),
-        "colors": Packed(rows[:, COLOR], 1 / 160, running=True),
-        "opacities": Packed(rows[:, OPACITY], 1 / 64),
+        **{name: Packed(natural[name], step, running=name == "colors") for name, step in _SPLAT_STEPS.items()},
+    }
+    if avatar.retouch is not None:
+        full = _splat_numbers(avatar.rows_at({CARICATURE: 1})[order], log_sizes)
+        changes = {name: Packed(full[name] - natural[name], step) for name, step in _SPLAT_STEPS.items()}
+        packed["retouch"] = {"shape": list(avatar.blend_shapes).index(CARICATURE), **changes}
+    return packed
+
+
+def _splat_numbers(rows: Tensor, log_sizes: Tensor) -> dict[str, Tensor]:
+    units = rows[:, AXES].view(-1, 3, 3) / log_sizes.exp2()[:, None, None]
+    factors = torch.linalg.cholesky(units @ units.mT + 1e-5 * torch.eye(3))
+    return {
+        "offsets": rows[:, OFFSET] / log_sizes.exp2()[:, None],
+        "diagonals": factors.diagonal(dim1=1, dim2=2),
+        "shears": factors[:, [1, 2, 2], [0, 0, 1]],
+        "colors": rows[:, COLOR],
+        "opacities": rows[:, OPACITY],
     }
 
 

@@ -1,7 +1,8 @@
 // Places one splat on the posed mesh (avatar/binding.py) and projects it (render/reference.py).
 
 uniform usampler2D order;
-uniform sampler2D records, carriers;
+uniform sampler2D records, changes, carriers;
+uniform float strength;     // of the caricature, which adds the changes to the records
 uniform vec4 projection[3]; // the rows of K [R | t]
 uniform vec2 size;          // pixels
 
@@ -13,10 +14,15 @@ vec4 carried(ivec3 corners, vec3 weights, int row) {
   return mat3x4(ITEM(carriers, rows.x), ITEM(carriers, rows.y), ITEM(carriers, rows.z)) * weights;
 }
 
+vec4 record(int index) {
+  vec4 natural = ITEM(records, index);
+  return strength > 0. ? natural + strength * ITEM(changes, index) : natural;
+}
+
 void main() {
   int first = 5 * int(texelFetch(order, ivec2(gl_FragCoord.xy), 0).r);
-  vec4 anchor = ITEM(records, first), offset = ITEM(records, first + 1);
-  vec4 diagonal = ITEM(records, first + 2), shear = ITEM(records, first + 3), look = ITEM(records, first + 4);
+  vec4 anchor = ITEM(records, first), offset = record(first + 1);
+  vec4 diagonal = record(first + 2), shear = record(first + 3), look = record(first + 4);
 
   ivec3 corners = 4 * ivec3(anchor.xyz);
   vec3 weights = vec3(1. - anchor.w - offset.w, anchor.w, offset.w);

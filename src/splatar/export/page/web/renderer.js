@@ -14,8 +14,10 @@ export class Renderer {
       order: new List(gl, 2, gl.R32UI, splats.count),
       footprints: new List(gl, 3, gl.RGBA32UI, splats.count),
       colors: new List(gl, 4, gl.RGBA8, splats.count),
+      changes: new List(gl, 5, gl.RGBA32F, splats.changes ? splats.changes.length / 4 : 1),
     };
     this.lists.records.write(splats.records);
+    if (splats.changes) this.lists.changes.write(splats.changes);
     for (const pass of [this.projecting, this.blending]) {
       gl.useProgram(pass);
       for (const [name, { unit }] of Object.entries(this.lists)) gl.uniform1i(gl.getUniformLocation(pass, name), unit);
@@ -33,7 +35,7 @@ export class Renderer {
     gl.disable(gl.DITHER);
   }
 
-  draw({ projection, width, height }, carriers, order) {
+  draw({ projection, width, height }, carriers, order, strength) {
     const { gl } = this;
     this.lists.carriers.write(carriers);
     this.lists.order.write(order);
@@ -43,6 +45,7 @@ export class Renderer {
     gl.disable(gl.BLEND);
     this.#use(this.projecting, width, height);
     gl.uniform4fv(gl.getUniformLocation(this.projecting, "projection"), projection);
+    gl.uniform1f(gl.getUniformLocation(this.projecting, "strength"), strength);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
 
     gl.bindFramebuffer(gl.FRAMEBUFFER, null);

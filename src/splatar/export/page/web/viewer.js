@@ -76,10 +76,11 @@ export class Viewer {
 
   /** Returns the camera. */
   draw() {
-    const { mesh } = this;
+    const { mesh, data } = this, { retouch } = data.splats;
+    const strength = retouch ? Math.min(Math.max(this.pose[data.rest.length + retouch.shape], 0), 1) : 0;
     const camera = this.orbit.camera(this.canvas.width, this.canvas.height);
     mesh.view(camera);
-    this.renderer.draw(camera, mesh.carriers, this.splats.sorted(mesh.depthRows));
+    this.renderer.draw(camera, mesh.carriers, this.splats.sorted(mesh.depthRows, strength), strength);
     drawFloor(this.floor, camera, this.data.soles.map((vertex) => triple(mesh.positions, vertex)));
     return camera;
   }
