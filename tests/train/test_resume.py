@@ -1,10 +1,14 @@
 """A killed run goes on to the very same files, and only from its own checkpoint."""
 
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from splatar.formats.tensors import load_record
 from splatar.train import loop
+from splatar.train.checkpoint import _VERSION, Progress
 from splatar.train.trainer import Trainer
 
 from .studio import TRAINING, small_run
@@ -65,7 +69,19 @@ def test_a_run_killed_early_and_late_repeats_no_step_and_changes_no_byte(
     assert_same(unbroken, tmp_path)
 
 
-def test_a_truncated_checkpoint_is_ignored(tmp_path_factory, tmp_path, early_checkpoint, unbroken):
+def test_a_checkpoint_that_is_cut_short_or_has_one_wrong_bit_is_never_resumed(tmp_path, early_checkpoint):
+    saved, content = load_record(Progress, early_checkpoint, "checkpoint", _VERSION), early_checkpoint.read_bytes()
+    start, file = replace(saved, step=0), tmp_path / "damaged"
+    assert start.resumed(early_checkpoint).step == 3
+    places = np.linspace(8 + int.from_bytes(content[:8], "little"), len(content) - 1, 6).astype(int)
+    flipped = [content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :] for at in places]
+    for damaged in b"", content[:-100], content.replace(b'step\\": 3', b'step\\": 2'), *flipped:
+        file.write_bytes(damaged)
+        assert start.resumed(file) is start
+
+
+@pytest.mark.slow
+def test_training_starts_afresh_after_a_damaged_checkpoint(tmp_path_factory, tmp_path, early_checkpoint, unbroken):
     (tmp_path / early_checkpoint.name).write_bytes(early_checkpoint.read_bytes()[:-100])
     assert train(tmp_path_factory, tmp_path) == list(range(STEPS))
     assert_same(unbroken, tmp_path)

@@ -1,6 +1,7 @@
 """A run's progress, so that a killed run goes on to the very same avatar."""
 
 import hashlib
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,6 @@ from torch import Tensor
 from splatar.errors import SplatarError
 from splatar.formats.motion import Pose
 from splatar.formats.tensors import load_record, save_record
-from splatar.train.trainer import Trainer
 
 _VERSION = 1
 
@@ -27,6 +27,8 @@ class Progress:
     # What it has learnt since; empty at its start.
     state: dict[str, Tensor] = field(default_factory=dict)
     backdrop: dict[str, Tensor] = field(default_factory=dict)  # see `Backdrop.state`; empty without one
+    undone: tuple[int, ...] = ()  # the steps that were taken back, because they left a NaN
+    checksum: int = 0  # of the rest, in the file
 
     def resumed(self, path: Path) -> "Progress":
         """The progress saved at `path`, unless that is missing, damaged or another run's."""
@@ -34,14 +36,20 @@ class Progress:
             saved = load_record(Progress, path, "checkpoint", _VERSION)
         except SplatarError:
             return self
-        return saved if saved.key == self.key else self
+        return saved if (saved.key, saved.checksum) == (self.key, saved._checksum()) else self
 
-    def save(self, trainer: Trainer, step: int, path: Path) -> None:
-        save_record(replace(self, step=step, state=trainer.state_dict()), path, "checkpoint", _VERSION)
+    def save(self, path: Path) -> None:
+        save_record(replace(self, checksum=self._checksum()), path, "checkpoint", _VERSION)
 
-    def restore(self, trainer: Trainer) -> None:
-        if self.state:
-            trainer.load_state_dict(self.state)
+    def _checksum(self) -> int:
+        tensors = {"losses": self.losses, "template": self.template, "joints": self.joints}
+        for group, entries in ("poses", vars(self.poses)), ("state", self.state), ("backdrop", self.backdrop):
+            tensors |= {f"{group}.{name}": values for name, values in entries.items()}
+        checksum = zlib.crc32(repr((self.step, self.undone)).encode())
+        for name, values in sorted(tensors.items()):
+            checksum = zlib.crc32(f"{name}{values.shape}{values.dtype}".encode(), checksum)
+            checksum = zlib.crc32(values.contiguous().numpy(force=True).data, checksum)
+        return checksum
 
 
 def run_key(inputs: Iterable[Path], settings: str) -> str:
