@@ -16,12 +16,18 @@ report: "workflow/report/workflow.rst"
 
 
 include: "rules/common.smk"
+include: "rules/helpers.smk"
+include: "rules/variants.smk"
 
 
 for path in sorted(Path(workflow.basedir, "rules").glob("*.smk")):
-    if path.stem != "common":
+    if path.stem not in ("common", "helpers", "variants", "studies"):
 
         include: path
+
+
+# Last, since it repeats other rules.
+include: "rules/studies.smk"
 
 
 rule all:

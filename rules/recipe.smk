@@ -21,4 +21,4 @@ rule recipe:
     shell:
         "exec 2> {log:q};"
         " find ./{params.folder:q} -type f ! -name '{wildcards.key}.*' -delete;"
-        " printf %s {params.text:q} > {output.recipe:q}"
+        " printf %s {params.text:q} > {output.recipe:q}.partial; mv -- {output.recipe:q}.partial {output.recipe:q}"

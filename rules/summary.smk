@@ -1,3 +1,7 @@
+from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
+from splatar.cli.pipeline.summary import summarise, summary_stamp
+
+
 rule summary:
     """Put the subjects' scores in one table. If a subject fails, `onerror` writes it instead."""
     input:

@@ -24,12 +24,12 @@ class Checkout:
     def __init__(self, root):
         self.root, self.results, self.package = root, root / "results", root / "src" / "splatar"
 
-    def start(self, program, *arguments, cwd=None, **variables):
+    def start(self, program, *arguments, cwd=None, within=(), **variables):
         # No virtual environment on PATH: the rules must find their own Python.
         env = os.environ | {"PATH": os.defpath, "PYTHONPATH": str(self.root / "src")}
         env |= {"SPLATAR_CACHE": str(self.root / "cache"), **variables}
         return subprocess.Popen(
-            [Path(sys.executable).with_name(program), *arguments],
+            [*within, Path(sys.executable).with_name(program), *arguments],
             cwd=cwd or self.root,
             env=env,
             stdout=subprocess.PIPE,

@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from contextlib import ExitStack
@@ -28,6 +30,7 @@ def run(name, arguments):
         raise SplatarError("No person was found in the video.")
     record = {key: str(value) for key, value in arguments.items()} | {"omp": os.environ["OMP_NUM_THREADS"]}
     record |= {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES")} | CONTENTS.get(name, {})
+    record |= {"padding": " " * int(os.environ.get(f"QUICK_BYTES_{name}", 0))}
     with ExitStack() as stack:
         for output in set(stage.outputs) - {"checkpoint"}:
             partial = stack.enter_context((atomic_folder if stage.marker else atomic_file)(arguments[output]))
@@ -35,5 +38,9 @@ def run(name, arguments):
         if os.environ.get("QUICK_CRASH") == name:
             raise ZeroDivisionError("a fault of ours")
         if os.environ.get("QUICK_HANG") == name:
+            stack.enter_context(tempfile.NamedTemporaryFile())
+            subprocess.Popen(["sleep", "120"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)  # as ffmpeg would
             Path(os.environ["QUICK_PID"]).write_text(str(os.getpid()))
             time.sleep(120)
+    for extra in stage.beside:
+        arguments[next(iter(stage.outputs))].with_name(extra).write_text(name)

@@ -70,7 +70,7 @@ def test_a_video_is_known_by_its_content_not_its_date(checkout):
     assert checkout.stale() == {"alice": []}
     video.write_text("another take")
     os.utime(video, (1, 1))
-    (checkout.results / "alice" / "work" / "input.json").unlink()  # It names the checkout that was copied.
+    (checkout.results / "alice" / ".input.json").unlink()  # It names the checkout that was copied.
     assert checkout.stale()["alice"][:2] == ["frames", "landmarks"]
 
 

@@ -1,4 +1,5 @@
 # The shell functions of the rules. rules/common.smk sources this file with a Python, then this machine's GPUs.
+export SPLATAR_PARENT=$PPID
 splatar_python=$1
 splatar_gpus=("${@:2}")
 

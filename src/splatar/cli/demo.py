@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 from splatar.capture.rig.folders import CALIBRATION_FILE
-from splatar.cli.pipeline.cache import baked_body, body_key, cache_folder, cached
+from splatar.cli.pipeline.cache import baked_body, body_key, cached, is_whole
 from splatar.cli.pipeline.execute import load_function
 from splatar.cli.pipeline.sources import source_digest
 from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
+from splatar.settings.cache import cache_folder
 
 _MODULE, _RIG_MODULE = "splatar.demo.video", "splatar.demo.rig"
 
@@ -38,7 +39,7 @@ def demo_subject(threads: int, **options: bool) -> Subject:
         raise SplatarError("The cameras of --multi-view are fixed; leave out --moving.")
     video = _video_file(options)
     source = video.parent if options["multi_view"] else video
-    if not video.exists():
+    if not is_whole(video):
         print(f"[demo] video: Film a generated person, into {source}.", file=sys.stderr)
         # In a process of its own, whose memory is free again when the stages start.
         command = [sys.executable, "-P", "-m", "splatar", "demo-video", f"--cores={threads}"]

@@ -87,8 +87,8 @@ def _device(settings: "Settings") -> Iterator[str]:
 
 def _files(settings: "Settings") -> Iterator[str]:
     from splatar.body.files import refuse_without
-    from splatar.cli.pipeline.cache import cache_folder
     from splatar.cli.pipeline.requirements import missing_files
+    from splatar.settings.cache import cache_folder
 
     yield f"the cache is {cache_folder()}"
     refuse_without(missing_files(settings))

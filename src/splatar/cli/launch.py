@@ -15,14 +15,16 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 
-from splatar.cli.messages import complain
-from splatar.cli.pipeline.cache import CACHE_VARIABLE, cache_folder
+from splatar.cli.messages import complain, no_space, says_no_space
 from splatar.cli.pipeline.execute import available_cores
+from splatar.cli.pipeline.failures import INTERRUPTED, is_interruption
 from splatar.cli.pipeline.plan import REQUEST_VARIABLE, Plan
+from splatar.cli.pipeline.scratch import scratch
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import SUMMARY_CSV
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
+from splatar.settings.cache import CACHE_VARIABLE, cache_folder
 from splatar.settings.home import workflow_home
 from splatar.settings.layers import read_layer
 
@@ -40,24 +42,29 @@ class _Events(logging.Filter):
             self.jobs.add((fields["wildcards"].get("subject"), fields["rule_name"]))
         self.whole |= fields.get("event") == "run_info" and "all" in fields.get("stats", ())
         self.worked |= fields.get("event") in ("job_finished", "job_error")
-        self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
+        self.interrupted |= is_interruption(record)
         if str(record.msg).startswith("Will exit after finishing currently running jobs"):
             # Snakemake's answer to SIGTERM could take an hour. Dying at once is safe, and ends the stages too.
             os._exit(128 + signal.SIGTERM)
         return True
 
 
-def _snakemake(arguments: list[str]) -> tuple[int, _Events]:
+def _snakemake(arguments: list[str], source_cache: Path | None) -> tuple[int, _Events]:
     gc.set_threshold(100_000)  # Planning makes many objects, and frees few.
     from snakemake.cli import main
     from snakemake.logging import logger
+    from snakemake.workflow import Workflow
 
+    if source_cache:  # Its own is in the home folder, which may be read-only, and keeps what killed runs leave.
+        Workflow.source_cache_path = source_cache
     events = _Events()
     logger.addFilter(events)
     try:
         main(arguments)
     except SystemExit as end:
         return int(bool(end.code)), events
+    except KeyboardInterrupt:  # while it plans
+        events.interrupted = True
     return 0, events
 
 
@@ -100,6 +107,7 @@ def launch(
     if snakemake_arguments or profile != "local":  # Either may ask for conda, and Snakemake makes this folder at once.
         os.environ.setdefault("SNAKEMAKE_CONDA_PREFIX", str(cache_folder() / "conda"))  # for all results folders
     with ExitStack() as stack:
+        temporary = stack.enter_context(scratch())
         if not dry_run:
             plan.start()
         folder = plan.results.absolute() if plan.results.is_dir() else Path(stack.enter_context(TemporaryDirectory()))
@@ -120,14 +128,17 @@ def launch(
                 *([f"--cores={cores}"] if cores else []),
                 *(["--dry-run"] if dry_run else []),
                 *snakemake_arguments,
-            ]
+            ],
+            None if elsewhere else temporary,
         )
     if events.interrupted:
-        print("Interrupted; the same command carries on from here.", file=sys.stderr)
+        print(INTERRUPTED, file=sys.stderr)
         return 128 + signal.SIGINT
     if snakemake_arguments and not events.worked:
         pass  # Snakemake has spoken for itself.
     elif status and (dry_run or not plan.failures()):
+        if says_no_space(chatter.getvalue()):
+            raise SplatarError(no_space())
         print(chatter.getvalue(), end="", file=sys.stderr)  # No stage is to blame.
     elif dry_run:
         _show_jobs(plan, events.jobs)

@@ -64,10 +64,9 @@ def run(
     """
     from splatar.cli.launch import launch
     from splatar.cli.pipeline.plan import Plan
-    from splatar.cli.pipeline.subjects import find_subjects
     from splatar.settings.load import gather
 
-    plan = Plan(find_subjects(inputs), gather(preset, config, overrides or ()), out)
+    plan = Plan.for_inputs(inputs, gather(preset, config, overrides or ()), out)
     raise Exit(launch(plan, cores=cores, profile=profile, dry_run=dry_run, snakemake_arguments=context.obj or ()))
 
 
@@ -103,7 +102,9 @@ def demo_video(
     cores: Annotated[int, Option()], skirt: bool = False, moving: bool = False, multi_view: bool = False
 ) -> None:
     from splatar.cli.demo import cache_video
+    from splatar.cli.pipeline.processes import die_with_parent
 
+    die_with_parent()
     cache_video(cores, skirt=skirt, moving=moving, multi_view=multi_view)
 
 

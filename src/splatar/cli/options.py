@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-Preset = Annotated[str | None, Option(metavar="NAME", help="preview for a first look, standard, or best.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="preview for a first look, standard, best, or paper.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings, laid over the preset.")]
 Overrides = Annotated[
     list[str] | None,

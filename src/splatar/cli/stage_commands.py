@@ -28,12 +28,16 @@ _COMMON = {
 
 def stage_command(stage: Stage) -> Callable[..., None]:
     def command(**options: Any) -> None:
-        from splatar.cli.pipeline.execute import as_job, available_cores, run_stage
+        from splatar.cli.pipeline.execute import available_cores, run_stage
+        from splatar.cli.pipeline.inventory import take_inventory
+        from splatar.cli.pipeline.job import as_job
         from splatar.settings.load import gather, resolve
 
         with as_job(stage, options["job_log"]) if options["job_log"] else nullcontext():
             settings = resolve(gather(options["preset"], options["config"], options["overrides"] or ()))
             run_stage(stage, options, settings, min(options["threads"] or available_cores(), available_cores()))
+            if options["job_log"]:
+                take_inventory(stage, options, options["job_log"])
 
     paths = {**stage.inputs, **stage.outputs}
     parameters: dict[str, tuple[Any, Any]] = {

@@ -10,9 +10,11 @@ from typing import Any
 import numba
 import torch  # before Numba starts its threads, so that they bind to torch's OpenMP runtime
 
+from splatar.render.kernel_cache import KernelCache
+
 # Not "nnan" or "ninf": kernels rely on comparisons with NaN being false.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
 
 
 def kernel(
@@ -20,7 +22,7 @@ def kernel(
 ) -> Any:
     """`numba.njit` with our options: `@kernel`, or `@kernel(parallel=True)` for `prange`.
 
-    Numba's cache watches only the kernel's own file. Name in `includes` the other modules whose
+    The cache watches only the kernel's own file. Name in `includes` the other modules whose
     functions or constants are compiled into it, and an edit to them recompiles it too.
     """
 
@@ -31,7 +33,8 @@ def kernel(
         if includes:
             sources = "".join(inspect.getsource(module) for module in includes)
             function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
-        return numba.njit(**(_OPTIONS | options))(function)
+        settings = _OPTIONS | options
+        return KernelCache(function, settings).attach(numba.njit(**settings)(function))
 
     return decorate(function) if function else decorate
 

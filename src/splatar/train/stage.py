@@ -16,6 +16,7 @@ from splatar.fit.following import fill_between
 from splatar.fit.identity import IDENTITY_FILE, Identity
 from splatar.fit.registration import shown_freedom
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary
+from splatar.formats.atomic import atomic_files
 from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Motion, leg_length
 from splatar.geometry.cameras import CameraPath
@@ -106,14 +107,16 @@ def train_avatar(
             poses = fill_between(trained.body, everything, fitted.poses, views, aligned)
     if backdrop:
         poses, cameras = backdrop.refined(poses)
-    trained.save(out_avatar)
     motion = replace(fitted, poses=poses, leg_length=leg_length(trained.body.joints))
-    motion.select(footage.capture.first_views()).save(out_motion)
-    cameras.model_copy(update={"points": ()}).save(out_cameras)
+    # All are written before any is replaced, so that a full disk cannot leave a new avatar with an old motion.
+    out_scene = out_avatar.with_name(SCENE_FILE)
+    with atomic_files(out_avatar, out_motion, out_cameras, *([out_scene] if backdrop else [])) as partials:
+        trained.save(partials[0])
+        motion.select(footage.capture.first_views()).save(partials[1])
+        cameras.model_copy(update={"points": ()}).save(partials[2])
+        if backdrop:
+            backdrop.scene().save(partials[3])
+    if not backdrop:
+        out_scene.unlink(missing_ok=True)
     history.save(out_history)
-    # Last, since Snakemake would restore the old avatar after a failure, but not its scene.
-    if backdrop:
-        backdrop.scene().save(out_avatar.with_name(SCENE_FILE))
-    else:
-        out_avatar.with_name(SCENE_FILE).unlink(missing_ok=True)
     checkpoint.unlink(missing_ok=True)

@@ -11,5 +11,6 @@ keep-going: true
 nolock: true
 rerun-incomplete: true
 rerun-triggers: [mtime, input, code, software-env]
+max-checksum-file-size: 0
 scheduler: greedy
 force-use-threads: true

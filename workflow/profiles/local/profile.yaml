@@ -10,6 +10,9 @@ rerun-incomplete: true
 # Settings and sources are input files (see rules/recipe.smk), so params hold only paths, which may move.
 rerun-triggers: [mtime, input, code, software-env]
 
+# Snakemake records the inputs' checksums after a failed job too, and would then take the outputs that we keep for new.
+max-checksum-file-size: 0
+
 # The default scheduler starts a solver for every choice.
 scheduler: greedy
 

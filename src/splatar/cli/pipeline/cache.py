@@ -1,27 +1,21 @@
 """Files made once for all subjects and output folders, and kept in the user's cache."""
 
 import hashlib
-import os
+import zlib
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 
-from platformdirs import user_cache_path
-
 from splatar.body.files import missing_model_files, model_files
-from splatar.cli.pipeline.folders import lock, sweep
+from splatar.cli.pipeline.folders import lock
 from splatar.cli.pipeline.sources import source_digest
 from splatar.errors import SplatarError
-from splatar.formats.atomic import write_text
+from splatar.formats.atomic import sweep, write_text
 from splatar.settings.body import BodySettings
+from splatar.settings.cache import CACHE_VARIABLE, cache_folder
 
-CACHE_VARIABLE = "SPLATAR_CACHE"
 _ANNY = BodySettings()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("splatar")).expanduser().absolute()
 
 
 def cache_lock(path: Path) -> IO[bytes]:
@@ -34,13 +28,30 @@ def cache_lock(path: Path) -> IO[bytes]:
         ) from error
 
 
+def _checksum(path: Path) -> str:
+    return f"{zlib.crc32(path.read_bytes()):08x}\n"
+
+
+def _seal(path: Path) -> Path:
+    return path.with_name(f"{path.name}.crc32")
+
+
+def is_whole(path: Path) -> bool:
+    """Whether a file of the cache is there, and still as it was made."""
+    try:
+        return _seal(path).read_bytes() == _checksum(path).encode()
+    except FileNotFoundError:
+        return False
+
+
 def cached(path: Path, make: Callable[[Path], object]) -> Path:
-    """Call `make(path)`, which must write atomically, unless `path` exists. Concurrent callers wait for the first."""
-    if not path.exists():
+    """Call `make(path)`, which must write atomically, unless `path` is whole. Concurrent callers wait for the first."""
+    if not is_whole(path):
         with cache_lock(path.parent / ".lock"):
-            if not path.exists():
+            if not is_whole(path):
                 sweep(path.parent)
                 make(path)
+                write_text(_seal(path), _checksum(path))
     return path
 
 

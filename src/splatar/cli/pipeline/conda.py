@@ -3,9 +3,10 @@
 import shlex
 from pathlib import Path
 
-from splatar.cli.pipeline.cache import cache_folder, cached
+from splatar.cli.pipeline.cache import cached
 from splatar.cli.pipeline.recipes import recipe_key
 from splatar.formats.atomic import write_text
+from splatar.settings.cache import cache_folder
 from splatar.settings.home import PACKAGE, workflow_home
 
 

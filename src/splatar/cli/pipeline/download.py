@@ -4,9 +4,11 @@ import sys
 from inspect import signature
 from pathlib import Path
 
-from splatar.cli.pipeline.cache import cache_folder, cache_lock
-from splatar.cli.pipeline.execute import as_job, load_function
+from splatar.cli.pipeline.cache import cache_lock
+from splatar.cli.pipeline.execute import load_function
+from splatar.cli.pipeline.job import as_job
 from splatar.cli.pipeline.stages import Stage
+from splatar.settings.cache import cache_folder
 from splatar.settings.load import gather, resolve
 
 

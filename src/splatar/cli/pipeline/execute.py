@@ -4,19 +4,12 @@ import ctypes
 import gc
 import os
 import platform
-import shlex
 import sys
-import threading
-import time
-import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from splatar.cli.messages import explain
-from splatar.cli.pipeline.logs import FAILURE_SUFFIX, log_to
 from splatar.cli.pipeline.stages import Stage
 from splatar.errors import SplatarError
 from splatar.settings.root import Settings
@@ -26,7 +19,6 @@ _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
 )
-_LESS_MEMORY = {"train": " To need less, lower avatar.max_splats, train.max_frames or frames.max_side."}
 
 
 def available_cores() -> int:
@@ -95,44 +87,3 @@ def _check_replaceable(output: Path, inputs: list[Path], stage: Stage) -> None:
         foreign = output.exists() if stage.marker else output.is_dir()
     if foreign:
         raise SplatarError(f"{output} exists, and this stage did not write it; choose another output.")
-
-
-def _die_with_parent() -> None:
-    """A stage that outlived a killed Snakemake would go on writing under the next run's feet."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        import psutil
-
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def as_job(stage: Stage, log_path: Path) -> Iterator[None]:
-    """Run a block for a rule, whose log is `<subject>/logs/<stage>.log`: announce it, log it, and note a failure."""
-    _die_with_parent()
-    log_path = log_path.resolve()
-    log, note = log_to(log_path), log_path.with_suffix(FAILURE_SUFFIX)
-    print(f"In {Path.cwd()}: splatar {shlex.join(sys.argv[1:])}", file=log)
-    print(f"[{log_path.parent.parent.name}] {stage.name}: {stage.summary}", file=sys.stderr)
-    killed = f"The {stage.name} stage was killed, perhaps for lack of memory; see {log_path}."
-    note.write_bytes(os.fsencode(killed + _LESS_MEMORY.get(stage.name, "")))
-    try:
-        yield
-    except KeyboardInterrupt:
-        note.write_bytes(os.fsencode(f"The {stage.name} stage was interrupted."))
-        raise
-    except Exception as error:
-        traceback.print_exc(file=log)
-        sentence = explain(error) or f"The {stage.name} stage failed unexpectedly; see {log_path}."
-        note.write_bytes(os.fsencode(sentence))
-        sys.exit(1)
-    print("Finished.", file=log)
-    note.unlink()

@@ -2,9 +2,14 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from splatar.cli.messages import no_space
 from splatar.cli.pipeline.logs import FAILURE_SUFFIX
+from splatar.cli.pipeline.processes import end_jobs
+
+INTERRUPTED = "Interrupted; the same command carries on from here."
 
 
 def failure_notes(folder: Path) -> list[Path]:
@@ -13,7 +18,12 @@ def failure_notes(folder: Path) -> list[Path]:
 
 
 def failure(folder: Path) -> str | None:
-    return next((os.fsdecode(note.read_bytes()) for note in failure_notes(folder)), None)
+    """A note is empty if there was no room to write it."""
+    return next((os.fsdecode(note.read_bytes()) or no_space(folder) for note in failure_notes(folder)), None)
+
+
+def is_interruption(record: logging.LogRecord) -> bool:
+    return str(record.msg).startswith("Terminating processes on user request")
 
 
 class FailureWitness(logging.Filter):
@@ -22,8 +32,12 @@ class FailureWitness(logging.Filter):
     def __init__(self, results: Path) -> None:
         self._results = results
         self._notes: dict[int, Path] = {}  # by job
+        self.interrupted = False
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if is_interruption(record):
+            self.interrupted = True
+            end_jobs()  # Snakemake would wait for any that the signal did not reach.
         fields = vars(record)
         match fields.get("event"):
             case "job_info" if fields["log"] and "subject" in fields["wildcards"]:
@@ -36,7 +50,8 @@ class FailureWitness(logging.Filter):
                 )
                 logs = [Path(log).resolve() for log in fields["log"] if log and Path(log).is_file()]
                 where = f"See {logs[-1]}." if logs else ""
-                note.parent.mkdir(parents=True, exist_ok=True)
                 parts = f"The {fields['rule_name']} job failed.", reason, where
-                note.write_bytes(os.fsencode(" ".join(filter(None, parts))))
+                with suppress(OSError):  # The disk may be full.
+                    note.parent.mkdir(parents=True, exist_ok=True)
+                    note.write_bytes(os.fsencode(" ".join(filter(None, parts))))
         return True

@@ -1,13 +1,8 @@
-"""Keeping a folder to one writer at a time, and free of what killed writers left."""
+"""Keeping a folder to one writer at a time."""
 
 import fcntl
-import re
-import shutil
 from pathlib import Path
 from typing import IO
-
-# How splatar.formats.atomic names its temporary files and folders.
-_LEFTOVER = re.compile(r"\..*\.(partial|previous)-\d+(\.\w+)?")
 
 
 def lock(path: Path, *, wait: bool) -> IO[bytes]:
@@ -20,10 +15,3 @@ def lock(path: Path, *, wait: bool) -> IO[bytes]:
         file.close()
         raise
     return file
-
-
-def sweep(folder: Path) -> None:
-    """Remove unfinished atomic writes from a folder that the caller has locked."""
-    for entry in folder.glob(".*"):
-        if _LEFTOVER.fullmatch(entry.name):
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

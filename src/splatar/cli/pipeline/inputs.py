@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-from splatar.capture.layouts import RIG_LAYOUTS, recognise, source_files, video_of
+from splatar.capture.layouts import RIG_LAYOUTS, recognise, source_files, video_of, visible
 from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
 from splatar.settings.sections import FrameSettings, SplitSettings
 
-_RECORD = Path("work", "input.json")
+_RECORD = ".input.json"  # not in work/, which people delete
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ def identify(subject: Subject, results: Path) -> InputRecord:
         raise SplatarError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
     if source.resolve().is_relative_to(results.resolve()):
         raise SplatarError(f"{source} lies in {results}, where its results would go; choose another --out.")
+    if not before and results.is_dir() and visible(results) and not (results / "benchmarks" / "frames.tsv").exists():
+        raise SplatarError(f"{results} holds files that are not splatar's results; move it, or choose another --out.")
     another = before and before.origin != subject.origin and before.sha256 != sha256
     if before and another and (results / "avatar.safetensors").exists():
         raise SplatarError(

@@ -14,7 +14,7 @@ from splatar.body.files import refuse_without
 from splatar.capture.layouts import recognise
 from splatar.cli.drivers import DRIVER_LAYER, driving_videos
 from splatar.cli.pipeline.failures import failure, failure_notes
-from splatar.cli.pipeline.folders import lock, sweep
+from splatar.cli.pipeline.folders import lock
 from splatar.cli.pipeline.implied import implied_settings
 from splatar.cli.pipeline.inputs import InputRecord, check_scored_frames, identify
 from splatar.cli.pipeline.paths import anchored
@@ -23,6 +23,7 @@ from splatar.cli.pipeline.requirements import missing_files
 from splatar.cli.pipeline.stages import STAGES
 from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML, Subject, find_subjects, subjects_in
 from splatar.errors import SplatarError
+from splatar.formats.atomic import sweep
 from splatar.settings.home import workflow_home
 from splatar.settings.layers import Layer, as_layer, merge, read_layer
 from splatar.settings.load import resolve
@@ -30,6 +31,7 @@ from splatar.settings.root import Settings
 
 REQUEST_VARIABLE = "SPLATAR_REQUEST"
 _HEADLINES = ("avatar.safetensors", "caricature/avatar.safetensors", "scene.ply", "turntable.mp4", "report.html")
+_WRITTEN_IN = ("work", "logs", "animations", "exports", "studies", "variants/*")
 
 # Snakemake reads {name} as a wildcard and <name> as a path variable, with no way to escape either. A job on a cluster
 # gets its wildcards through two shells, a list with commas, and Slurm's % patterns.
@@ -66,6 +68,18 @@ def _settings(*layers: Layer) -> Settings:
     return _resolve(json.dumps(merge(layers)))
 
 
+def _found(inputs: Sequence[Path], layer: Layer) -> list[Subject]:
+    """One error lists all that is missing: inputs, and the model files that the run's settings need."""
+    try:
+        return find_subjects(inputs)
+    except SplatarError as error:
+        try:
+            refuse_without(missing_files(_settings(layer)))
+        except SplatarError as also:
+            raise SplatarError(f"{error}\n{also}") from error
+        raise
+
+
 class Plan:
     """It looks at a subject's input only when asked, since each job on a cluster makes the plan anew."""
 
@@ -82,6 +96,10 @@ class Plan:
         self._settings: dict[tuple[str, str | None], Settings] = {}
 
     @classmethod
+    def for_inputs(cls, inputs: Sequence[Path], layer: Layer, results: Path) -> "Plan":
+        return cls(_found(inputs, layer), layer, results)
+
+    @classmethod
     def for_snakefile(cls, config: Mapping[str, Any]) -> "Plan":
         """What `splatar run` asks for, or else data/ with config/config.yaml; Snakemake's own config lies on top."""
         if path := os.environ.get(REQUEST_VARIABLE):
@@ -90,10 +108,10 @@ class Plan:
             plan = cls(subjects, merge([request["layer"], as_layer(config)]), Path())
             plan._records = {key: InputRecord(**record) for key, record in request["records"].items()}
             return plan
-        data, layer = Path("data"), read_layer(workflow_home() / "config" / "config.yaml")
-        sheet = data / "samples.csv"
-        subjects = find_subjects([sheet]) if sheet.exists() else subjects_in(data) if data.is_dir() else []
-        return cls(subjects, merge([layer, as_layer(config)]), Path("results"))
+        layer = merge([read_layer(workflow_home() / "config" / "config.yaml"), as_layer(config)])
+        data, sheet = Path("data"), Path("data", "samples.csv")
+        subjects = _found([sheet], layer) if sheet.exists() else subjects_in(data) if data.is_dir() else []
+        return cls(subjects, layer, Path("results"))
 
     def request(self) -> str:
         subjects = [asdict(subject) for subject in self.subjects.values()]
@@ -150,14 +168,20 @@ class Plan:
     def start(self) -> None:
         """Take the results folder for this process, and clear away what earlier runs left."""
         _claim(self.results.resolve())
+        self.tidy()
         for key in self.subjects:
             folder = self.folder(key)
-            sweep(folder)
-            sweep(folder / "work")
             for note in failure_notes(folder):
                 note.unlink()
             self.record(key).save(folder)
         self.link_folders()
+
+    def tidy(self) -> None:
+        """Remove what killed jobs had half written."""
+        sweep(self.results)
+        for folder in map(self.folder, self.subjects):
+            for inner in folder, *(path for pattern in _WRITTEN_IN for path in folder.glob(pattern)):
+                sweep(inner)
 
     def failures(self) -> dict[str, str]:
         """One sentence for each subject that failed in this run, by name."""

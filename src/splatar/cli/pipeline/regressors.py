@@ -7,12 +7,13 @@ import subprocess
 from pathlib import Path
 
 from splatar.body.files import refuse_without
-from splatar.cli.pipeline.cache import cache_folder, cached
+from splatar.cli.pipeline.cache import cached
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
 from splatar.perceive.regressors.checkouts import checkout, chosen, conda, missing_for
 from splatar.perceive.regressors.guesses import Regressor, guess_faces, guess_poses
 from splatar.settings.body import RegressorSettings
+from splatar.settings.cache import cache_folder
 from splatar.settings.home import workflow_home
 
 
