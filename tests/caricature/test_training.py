@@ -97,6 +97,17 @@ def test_warped_steps_teach_the_face_and_leave_body_and_frozen_hair(warper, free
 
 
 @pytest.mark.slow
+def test_what_a_warped_frame_leaves_out_stays_as_it_was_deformed(warper):
+    lesson = striped_lesson(warper)
+    trained = train_caricature(warper, [lesson], CaricatureSettings(steps=300, warped_share=1), CPU)
+    before, after = (
+        one.render(lesson.pose, lesson.real.camera, {CARICATURE: 1})[0] for one in (warper.avatar, trained)
+    )
+    changes = (after - before).abs().amax(2).flatten()
+    assert changes[~kept(lesson.warped)].quantile(0.99) < 0.05 < changes[kept(lesson.warped)].quantile(0.9)
+
+
+@pytest.mark.slow
 def test_the_papers_field_on_smplx_grows_with_the_skin_and_learns():
     body = stand_in().body
     avatar = PaperField(body, PaperMesh.of(body, body, 0), 0, True, CPU).requires_grad_(False)

@@ -5,6 +5,7 @@ cost the person nothing. Without a retouch they move the rows too, as in the pap
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,6 +28,7 @@ from splatar.train.splat_adam import SplatAdam
 from splatar.train.targets import Target
 
 _STANDING_OFF = 0.003  # metres outside the mesh: such a splat is hair, or the frame of a pair of glasses
+_STAND_IN_TRUST = 0.2
 # First and last, as shares of the avatar's own rates. Rows that see only real frames are nearly right already.
 _SHARED_RATES, _NATURAL_RATES, _RETOUCH_RATES = (0.3, 0.03), (0.03, 0.01), (0.8, 0.03)
 
@@ -36,6 +38,12 @@ def hair(avatar: Avatar) -> Tensor:
     body, nearest = avatar.body, avatar.binding.corners[:, 0]
     heights = (avatar.rows[:, OFFSET] * vertex_normals(body.template, body.faces)[nearest]).sum(1)
     return body.regions["scalp"][nearest] | (heights > _STANDING_OFF)
+
+
+class _Goal(NamedTuple):
+    target: Target
+    exposure: Tensor  # (3,) the frame's brightness over the avatar's, which is no fault of the splats
+    trust: Tensor  # (H, W, 1) each pixel's weight
 
 
 class _Learner:
@@ -60,7 +68,7 @@ def train_caricature(
     natural = _Learner(avatar, easel, start, _NATURAL_RATES if settings.retouch else _SHARED_RATES, steps)
     exaggerated = _Learner(avatar, easel, start, _RETOUCH_RATES, steps) if settings.retouch else natural
     targets = to_device([(lesson.real, lesson.warped) for lesson in lessons], device)
-    exposures = [_exposure(easel, index, start, real) for index, (real, _) in enumerate(targets)]
+    goals = [_goals(easel, index, start, *pair) for index, pair in enumerate(targets)]
 
     def full_strength() -> Tensor:
         return (natural.rows - start).add_(exaggerated.rows) if settings.retouch else natural.rows
@@ -69,14 +77,14 @@ def train_caricature(
     backgrounds = torch.from_numpy(random.random((steps, 3), np.float32)).to(device)
     for step in tqdm(range(steps), desc="Caricature", unit="step"):
         strength, index = int(random.random() < settings.warped_share), int(random.integers(len(lessons)))
-        target, learner = targets[index][strength], (natural, exaggerated)[strength]
+        (target, exposure, trust), learner = goals[index][strength], (natural, exaggerated)[strength]
         (splats, chosen, collector), clarity = easel.sketch(
             index, strength, full_strength() if strength else natural.rows
         )
         image, alpha = splats.draw(target.camera)
-        image = image * exposures[index]
-        _, *pulls = image_loss(image, alpha, target.completed_by(image, alpha), backgrounds[step])
-        (gradient,) = torch.autograd.grad([image, alpha], collector, pulls)
+        image = image * exposure
+        _, d_image, d_alpha = image_loss(image, alpha, target.pixels, backgrounds[step])
+        (gradient,) = torch.autograd.grad([image, alpha], collector, [d_image * trust, d_alpha * trust[..., 0]])
         gradient *= learning[strength].index_select(0, chosen)
         learner.adam.step(learner.rows, chosen, gradient, clarity, learner.rates[step])
 
@@ -90,8 +98,16 @@ def train_caricature(
 
 
 @torch.no_grad()
-def _exposure(easel: Easel, lesson: int, rows: Tensor, real: Target) -> Tensor:
-    """(3,) the frame's brightness over the avatar's, which training must not take for a fault of the splats."""
-    photo, (image, alpha) = real.pixels / 255, easel.sketch(lesson, 0, rows).shown.splats.draw(real.camera)
+def _goals(easel: Easel, index: int, rows: Tensor, real: Target, warped: Target) -> tuple[_Goal, _Goal]:
+    """For the lesson at strengths 0 and 1.
+
+    Where a warped frame says nothing, the avatar as first deformed stands in for it, lightly. Splats that reach into
+    such pixels would otherwise be free to do anything there.
+    """
+    (image, alpha), deformed = (easel.sketch(index, end, rows).shown.splats.draw(real.camera) for end in (0, 1))
+    photo = real.pixels / 255
     both = (alpha[..., None] > 0.99) & (photo[..., 3:] > 0.99)
-    return ((photo[..., :3] * both).sum((0, 1)) + 1) / ((image * both).sum((0, 1)) + 1)
+    exposure = ((photo[..., :3] * both).sum((0, 1)) + 1) / ((image * both).sum((0, 1)) + 1)
+    completed = Target(warped.completed_by(deformed[0] * exposure, deformed[1]), warped.camera)
+    trust = torch.where(warped.pixels[..., 3:] > 0, 1, _STAND_IN_TRUST)
+    return _Goal(real, exposure, trust.new_ones(1, 1, 1)), _Goal(completed, exposure, trust)
