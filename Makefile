@@ -7,6 +7,7 @@ TRITON := .venv/.triton
 setup: $(INSTALLED)  ## Make .venv from the pinned versions. PYTHON=... chooses the interpreter.
 
 $(INSTALLED): envs/requirements.txt pyproject.toml
+	@! test -x $(BIN)/pip || sh workflow/scripts/find_python.sh $(BIN)/python > /dev/null || { echo "Then delete .venv, which has another." >&2; exit 1; }
 	@test -x $(BIN)/pip || { python="$$(sh workflow/scripts/find_python.sh "$(PYTHON)")" && "$$python" -m venv .venv; }
 	@echo "Installing the pinned packages into .venv; the first time takes a few minutes."
 	@sh envs/install.sh $(BIN)/python
