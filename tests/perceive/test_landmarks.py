@@ -36,7 +36,7 @@ def test_the_stages_do_not_import_torch():
 def test_nobody_gives_one_sentence_and_no_log_noise(tmp_path, capfd):
     ramp = np.broadcast_to(np.arange(200, dtype=np.uint8)[None, :, None], (160, 200, 3))
     write_video(tmp_path / "room.mkv", [ramp] * 8, 30)
-    with pytest.raises(SplatarError, match=r"^No person was found in the video\.$"):
+    with pytest.raises(SplatarError, match=r"^No person was found in the video\. See .*landmarks-refused\.jpg$"):
         detect(tmp_path / "room.mkv", tmp_path, 8)
     assert not (tmp_path / "landmarks").exists()
     lines = capfd.readouterr().err.splitlines()

@@ -6,7 +6,7 @@ import pytest
 from splatar.formats.capture import Capture, View
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.observations import Observations
-from splatar.perceive.landmarks import repair_views, tracking_runs
+from splatar.perceive.landmarks import tracking_runs
 from splatar.perceive.masks import MASKS_FILE, MaskSummary
 from splatar.perceive.repair import repair
 from splatar.perceive.selection import choose_training_views
@@ -94,13 +94,6 @@ def test_a_half_body_gets_no_hips_or_legs():
     seen = repaired(raw, height=450).confidence > 0
     assert seen[:, LANDMARK["left_shoulder"]].all()
     assert not seen[:, [LANDMARK["left_elbow"], *range(LANDMARK["left_hip"], BODY.stop)]].any()
-
-
-def test_held_out_landmarks_change_nothing_else():
-    capture, held_out = capture_of(120, range(10, 100)), np.isin(np.arange(120), range(10, 100))
-    plain, altered = (repair_views(person(180.0 * flip * held_out), capture) for flip in (0, 1))
-    for name, array in vars(plain.select(~held_out)).items():
-        assert np.array_equal(array, getattr(altered, name)[~held_out])
 
 
 def test_no_tracker_sees_both_kinds_of_view():

@@ -18,6 +18,8 @@ from splatar.perceive import landmarks, sam
 from splatar.perceive.cameras import estimate_cameras
 from splatar.perceive.keypoints import as_observations
 from splatar.perceive.masks import refine_masks
+from splatar.perceive.people.crowd import Sighting, backdrop
+from splatar.perceive.people.looks import describe
 from splatar.settings.estimators import MaskSettings
 
 from .test_keypoints import capture_of, person
@@ -112,7 +114,7 @@ def test_sam_opens_the_gaps_that_a_datasets_coarse_masks_cover(network, frames, 
 
 
 def test_supplied_keypoints_and_masks_need_no_detector(frames, tmp_path, monkeypatch):
-    monkeypatch.delattr(landmarks, "track")
+    monkeypatch.delattr(landmarks, "find_people")
     supply_masks(frames, TRUTH)
     shutil.move(tmp_path / "keypoints.npy", frames / supplied.SUPPLIED_FOLDER / supplied.KEYPOINTS)
     landmarks.detect_landmarks(frames, tmp_path / "landmarks", 1)
@@ -124,14 +126,15 @@ def test_supplied_keypoints_and_masks_need_no_detector(frames, tmp_path, monkeyp
 
 def test_holistic_lends_masks_and_guesses_only_where_it_follows_the_same_person(frames, tmp_path, monkeypatch):
     def detect(frames, capture, folder, threads):
-        for view, part in zip(capture.views, (BOX, BOX, STRANGER, BOX), strict=True):
-            write_image(folder / view.png_name, drawn(part))
-        found = as_observations(KEYPOINTS + np.array([5, 5, 0]), 200, 150)
-        found.guesses[:] = np.arange(1, 5)[:, None, None]
-        return found
+        found, sightings = as_observations(KEYPOINTS + np.array([5, 5, 0]), 200, 150), []
+        for row, part in enumerate((BOX, BOX, STRANGER, BOX)):
+            write_image(path := folder / f"{row}.png", drawn(part))
+            image, guesses = read_image(frames / capture.views[row].image), found.guesses[row] + row + 1
+            look, behind = describe(image, drawn(part), found.points[row], guesses), backdrop(image, drawn(part))
+            sightings.append(Sighting(row, found.points[row], found.confidence[row], guesses, path, look, behind))
+        return sightings
 
     monkeypatch.setattr(landmarks, "_detect", detect)
-    monkeypatch.setattr(landmarks, "repair_views", lambda raw, capture: raw)
     landmarks.detect_landmarks(frames, out := tmp_path / "landmarks", 1, tmp_path / "keypoints.npy")
     seen = Observations.load(out / OBSERVATIONS_FILE)
     assert seen.points[:, LANDMARK["nose"]].tolist() == KEYPOINTS[:, 0, :2].tolist()

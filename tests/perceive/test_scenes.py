@@ -10,7 +10,7 @@ from splatar.formats.images import read_image, write_image
 from splatar.formats.landmarks import LANDMARK_GROUPS, LANDMARK_NAMES
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.perceive.cameras import estimate_cameras
-from splatar.perceive.masks import MASKS_FILE, PLATE_FILE, MaskSummary, refine_masks, sharpness
+from splatar.perceive.masks import MASKS_FILE, MaskSummary, refine_masks, sharpness
 from splatar.perceive.matte import finger_bones, refine_matte
 from splatar.perceive.plate import Plate, build_plate
 
@@ -75,7 +75,7 @@ def walk(backgrounds):
 )
 def test_camera_motion_is_told_from_the_persons(tmp_path, backgrounds, static):
     cameras = run_stages(tmp_path, walk(backgrounds))
-    assert cameras.static == static == (tmp_path / "masks" / PLATE_FILE).exists()
+    assert cameras.static == static
     assert len(cameras.views) == COUNT
     seen = np.array(cameras.views[0].K) @ (np.array(cameras.views[0].viewmat) @ (0.1, 0.2, -2, 1))[:3]
     assert seen[:2] / seen[2] == pytest.approx([224, 152])  # up and to the right

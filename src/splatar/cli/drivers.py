@@ -22,6 +22,7 @@ from splatar.settings.root import Settings
 DRIVER_LAYER: Layer = {
     "frames": {"max_count": 1800, "max_side": 1280, "start": 0, "end": None},
     "split": {"test_frames": []},
+    "screening": {"strict": False},
     "eval": {"frames": None},
 }
 

@@ -27,12 +27,19 @@ class Observations:
         return Observations(self.points[rows], self.confidence[rows], self.guesses[rows], self.valid[rows])
 
     @staticmethod
+    def empty(count: int) -> "Observations":
+        """Of `count` views with nobody in them."""
+        table = np.zeros((count, len(LANDMARK_NAMES), 6), np.float32)
+        return Observations(table[..., :2], table[..., 2], table[..., 3:], np.zeros(count, bool))
+
+    @staticmethod
     def of_whole_body(points: np.ndarray, confidence: np.ndarray) -> "Observations":
         """From (N, 133, 2) COCO-WholeBody points and their (N, 133) confidence."""
         kept, columns = list(WHOLE_BODY), list(WHOLE_BODY.values())
-        table = np.zeros((len(points), len(LANDMARK_NAMES), 6), np.float32)
-        table[:, columns, :2], table[:, columns, 2] = points[:, kept], confidence[:, kept]
-        return Observations(table[..., :2], table[..., 2], table[..., 3:], table[..., 2].max(1) > 0)
+        seen = Observations.empty(len(points))
+        seen.points[:, columns], seen.confidence[:, columns] = points[:, kept], confidence[:, kept]
+        seen.valid[:] = seen.confidence.max(1) > 0
+        return seen
 
     @property
     def whole_body(self) -> bool:

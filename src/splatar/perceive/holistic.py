@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, TextIO
+from typing import Any, Self, TextIO
 
 import cv2
 import numpy as np
@@ -104,9 +104,6 @@ def _find_hand(model: SolutionBase, image: np.ndarray, centre: np.ndarray, up: n
 def _detection(result: Any, image: np.ndarray, hand_model: SolutionBase) -> Detection:
     guesses = np.zeros((len(LANDMARK_NAMES), 3), np.float32)
     confidence = np.zeros(len(LANDMARK_NAMES), np.float32)
-    if result.pose_landmarks is None:
-        return Detection(guesses[:, :2], confidence, guesses, np.zeros(image.shape[:2], np.uint8))
-
     body, face = LANDMARK_GROUPS["body"], LANDMARK_GROUPS["face"]
     guesses[body] = _pixels(result.pose_landmarks, getattr(result, _BODY_CROP), _BODY_INPUT, image)
     confidence[body] = [point.visibility for point in result.pose_landmarks.landmark]
@@ -167,19 +164,35 @@ def _holistic() -> SolutionBase:
     )
 
 
-def track(images: Iterable[np.ndarray], jumps: Iterable[bool]) -> Iterator[Detection]:
-    """Follow the most prominent person through (H, W, 3) uint8 images, with a fresh tracker.
+class Tracker:
+    """Follows one person from image to image: whoever is most prominent when it has nobody."""
 
-    `jumps` says of each image whether it comes too long after the one before for the tracker's crop to hold.
-    """
-    with _holistic() as model, _hand_network() as hand_model:
-        tracking = False
-        for image, jump in zip(images, jumps, strict=True):
-            result = _run(model, image=image)
-            if tracking and result.pose_landmarks is None:  # lost: only now does the graph search the whole image
-                tracking, result = False, _run(model, image=image)
-            if result.pose_landmarks is not None and (jump or not tracking):
-                for _ in range(_WARM_UP_PASSES):
-                    result = _run(model, image=image)
-            tracking = result.pose_landmarks is not None
-            yield _detection(result, image, hand_model)
+    def __enter__(self) -> Self:
+        self._model, self._hand_model = _holistic(), _hand_network()
+        self._followed: tuple[int, ...] | None = None  # the shape of the last image, if somebody was in it
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._model.close()
+        self._hand_model.close()
+
+    def forget(self) -> None:
+        if self._followed:
+            _run(self._model, image=np.zeros(self._followed, np.uint8))
+        self._followed = None
+
+    def follow(self, image: np.ndarray, *, jump: bool = False) -> Detection | None:
+        """In a (H, W, 3) uint8 image. A `jump` comes too long after the last one for the tracker's crop to hold."""
+        result, fresh = _run(self._model, image=image), not self._followed
+        if not fresh and result.pose_landmarks is None:  # lost: only now does the graph search the whole image
+            result, fresh = _run(self._model, image=image), True
+        if result.pose_landmarks is not None and (jump or fresh):
+            for _ in range(_WARM_UP_PASSES):
+                result = _run(self._model, image=image)
+        self._followed = None if result.pose_landmarks is None else image.shape
+        return _detection(result, image, self._hand_model) if self._followed else None
+
+
+def track(images: Iterable[np.ndarray], jumps: Iterable[bool]) -> Iterator[Detection | None]:
+    with Tracker() as tracker:
+        yield from (tracker.follow(image, jump=jump) for image, jump in zip(images, jumps, strict=True))

@@ -41,6 +41,8 @@ def _frontality(points: np.ndarray) -> np.ndarray:
 def hull_mask(points: np.ndarray, width: int, height: int) -> np.ndarray:
     """(H, W) uint8 for where no detector's mask is to be had: 160, a doubtful yes, round the (P, 2) points."""
     mask = np.zeros((height, width), np.uint8)
+    if not len(points):
+        return mask
     hull = cv2.convexHull(points.astype(np.int32))
     cv2.fillConvexPoly(mask, hull, 160)
     cv2.polylines(mask, [hull], True, 160, 1 + round(2 * _HULL_MARGIN * np.ptp(points, axis=0).max()))

@@ -1,6 +1,8 @@
-"""The masks stage: a soft matte for every view, and the clean plate of a static camera."""
+"""The masks stage: a soft matte for every view."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,18 +17,17 @@ from splatar.formats.capture import CAPTURE_FILE, Capture, View
 from splatar.formats.documents import Document
 from splatar.formats.images import read_image, write_image
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
-from splatar.formats.supplied import MASKS, supplied
+from splatar.formats.supplied import MASKS, PLATES, supplied
 from splatar.perceive.matte import finger_bones, refine_matte
-from splatar.perceive.plate import build_plate
+from splatar.perceive.plate import Plate, build_plate, everybody
 
 MASKS_FILE = "masks.json"
-PLATE_FILE = "plate.png"
 _PLATE_SAMPLES = 24
 
 
 class MaskSummary(Document):
     version: Literal[1] = 1
-    sharpness: tuple[float, ...]  # for each of the capture's views; 0 where there is no person
+    sharpness: tuple[float, ...]  # for each of the capture's views; 0 for an invalid one
 
 
 def sharpness(image: np.ndarray, matte: np.ndarray) -> float:
@@ -40,35 +41,47 @@ def sharpness(image: np.ndarray, matte: np.ndarray) -> float:
     return float(np.sqrt(np.mean(cv2.Laplacian(grey, cv2.CV_32F)[inside[box]] ** 2)))
 
 
+def _plate(frames: Path, landmarks: Path, views: list[View]) -> Plate | None:
+    """From one static camera's valid training `views`, unless there is a photo of the empty set."""
+    if not views:
+        return None
+    if photo := supplied(frames, f"{PLATES}/{views[0].camera}.png"):
+        image = read_image(photo)
+        return Plate(image, np.ones(image.shape[:2], bool))
+    samples = (views[index] for index in spread(list(range(len(views))), _PLATE_SAMPLES))
+    return build_plate((read_image(frames / view.image), everybody(landmarks, view)) for view in samples)
+
+
 def refine_masks(
     frames: Path, landmarks: Path, cameras: Path, out: Path, threads: int, sam: Path | None = None
 ) -> None:
-    """Write `NNNNNN.png` (255 = person), `masks.json` and, for a static camera, `plate.png`.
+    """Write `NNNNNN.png` (255 = person) and `masks.json`.
 
     The outlines of `sam` are only softened. Without those, supplied masks are used as they are.
     """
     given = None if sam else supplied(frames, MASKS)
-    views = Capture.load(frames / CAPTURE_FILE).views
-    observations = Observations.load(landmarks / OBSERVATIONS_FILE)
+    capture, seen = Capture.load(frames / CAPTURE_FILE), Observations.load(landmarks / OBSERVATIONS_FILE)
+    views, static, scores = capture.views, Cameras.load(cameras).static, {}
 
-    def read(view: View) -> tuple[np.ndarray, np.ndarray]:
-        return read_image(frames / view.image), read_image((sam or given or landmarks) / view.png_name)
+    with (
+        atomic_folder(out) as folder,
+        ThreadPoolExecutor(threads) as pool,
+        tqdm(total=len(views), desc="masks", unit="frame") as progress,
+    ):
 
-    plate = None
-    if Cameras.load(cameras).static:
-        rows = [row for row, view in enumerate(views) if observations.valid[row] and not view.held_out]
-        plate = build_plate(read(views[row]) for row in spread(rows, _PLATE_SAMPLES))
+        def refine(plate: Plate | None, row: int) -> None:
+            source, target = (sam or given or landmarks) / views[row].png_name, folder / views[row].png_name
+            if given or not seen.valid[row]:
+                shutil.copyfile(source, target)
+            if seen.valid[row]:
+                image, matte = read_image(frames / views[row].image), read_image(source)
+                if not given:
+                    fingers = None if sam else finger_bones(matte.shape, seen.points[row], seen.confidence[row])
+                    write_image(target, matte := refine_matte(image, matte, fingers, plate))
+                scores[row] = sharpness(image, matte)
+            progress.update()
 
-    with atomic_folder(out) as folder, ThreadPoolExecutor(threads) as pool:
-
-        def refine(row: int) -> float:
-            image, rough = read(views[row])
-            fingers = None if sam else finger_bones(rough.shape, observations.points[row], observations.confidence[row])
-            matte = rough if given else refine_matte(image, rough, fingers, plate)
-            write_image(folder / views[row].png_name, matte)
-            return sharpness(image, matte)
-
-        scores = tqdm(pool.map(refine, range(len(views))), total=len(views), desc="masks", unit="frame")
-        MaskSummary(sharpness=tuple(scores)).save(folder / MASKS_FILE)
-        if plate is not None:
-            write_image(folder / PLATE_FILE, plate.image)
+        for rows in capture.by_camera().values():
+            training = [views[row] for row in rows if seen.valid[row] and not views[row].held_out]
+            list(pool.map(partial(refine, _plate(frames, landmarks, training) if static and not given else None), rows))
+        MaskSummary(sharpness=tuple(scores.get(row, 0.0) for row in range(len(views)))).save(folder / MASKS_FILE)

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from splatar.formats.capture import View
+from splatar.formats.images import read_image
 from splatar.perceive.local_colour import local_mean
 
+BYSTANDERS_FOLDER = "bystanders"  # beside the rough masks: everybody else's, for the views that have any
 _MIN_SIGHTINGS = 3  # the fewest of which a median rejects one
 _FILL_CELL = 4
 
@@ -24,6 +28,12 @@ class Plate:
 def person_unit(mask: np.ndarray) -> float:
     """The length, in pixels, by which distances near the outline scale: about 8 mm on a whole standing person."""
     return max(1.0, float(np.sqrt(np.count_nonzero(mask > 127))) / 100)
+
+
+def everybody(landmarks: Path, view: View) -> np.ndarray:
+    """(H, W) uint8: the rough mask of the person and of any bystanders."""
+    mask, others = read_image(landmarks / view.png_name), landmarks / BYSTANDERS_FOLDER / view.png_name
+    return np.maximum(mask, read_image(others)) if others.exists() else mask
 
 
 def clear_of_person(mask: np.ndarray, units: float = 3) -> np.ndarray:

@@ -60,7 +60,7 @@ def _spikes(shoulders: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return spikes
 
 
-def _face_confidence(raw: Observations) -> np.ndarray:
+def face_confidence(raw: Observations) -> np.ndarray:
     """(N,) The face network draws a face on anything, the back of a head included, and is poor in profile."""
     forward, up = face_axes(raw.guesses)
     mesh_turn, head_turn = np.degrees(np.arccos(np.clip([-forward[:, 2], -head_forward(raw.guesses)[:, 2]], -1, 1)))
@@ -72,7 +72,7 @@ def _face_confidence(raw: Observations) -> np.ndarray:
 def repair(raw: Observations, seconds: np.ndarray, width: int, height: int) -> Observations:
     """`seconds` is (N,), rising. Invalid views keep no confidence."""
     points, confidence, guesses = raw.points, raw.confidence.copy(), raw.guesses
-    confidence[:, _FACE] *= _face_confidence(raw)[:, None]
+    confidence[:, _FACE] *= face_confidence(raw)[:, None]
 
     inset = np.minimum(points / (width, height), 1 - points / (width, height)).min(axis=-1)
     confidence[:, _BODY] = ramp(confidence[:, _BODY], _MIN_VISIBILITY, 1) * ramp(inset[:, _BODY], 0, _BORDER)

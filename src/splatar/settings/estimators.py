@@ -1,9 +1,9 @@
 """The settings of the landmark and mask estimators."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from splatar.settings.sections import Section
 
@@ -32,3 +32,10 @@ class MaskSettings(Section):
     """A SAM or SAM 2 model for transformers: its name on Hugging Face."""
     sam_folder: Path | None = None
     """A folder with such a model, to use instead of the download."""
+
+
+class ScreeningSettings(Section):
+    follow: tuple[NonNegativeFloat, Annotated[float, Field(ge=0, le=1)]] | None = None
+    """Whom to follow: `[second, place]`, from 0 at the picture's left to 1 at its right. Unset: the most prominent."""
+    strict: bool = True
+    """Whether to drop spoilt frames and refuse poor videos. Off, only other people's frames are dropped."""

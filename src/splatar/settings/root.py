@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from splatar.settings.body import BodySettings, RegressorSettings
 from splatar.settings.caricature import CaricatureEvalSettings, CaricatureSettings
-from splatar.settings.estimators import LandmarkSettings, MaskSettings
+from splatar.settings.estimators import LandmarkSettings, MaskSettings, ScreeningSettings
 from splatar.settings.outputs import AnimationSettings, OutputSettings
 from splatar.settings.paper import FieldSettings, LossSettings
 from splatar.settings.scene import CameraSettings, SceneSettings
@@ -32,6 +32,7 @@ class Settings(Section):
     split: SplitSettings = SplitSettings()
     subject: SubjectSettings = SubjectSettings()
     landmarks: LandmarkSettings = LandmarkSettings()
+    screening: ScreeningSettings = ScreeningSettings()
     masks: MaskSettings = MaskSettings()
     cameras: CameraSettings = CameraSettings()
     body: BodySettings = BodySettings()

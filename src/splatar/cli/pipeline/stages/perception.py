@@ -34,6 +34,7 @@ ROWS = (
         optional_inputs={"keypoints": "The file that `keypoints` wrote."},
         outputs={"out": "A folder for observations.npz and the rough masks."},
         marker="observations.npz",
+        sections=("screening",),
         extras=("threads",),
         libraries=("mediapipe",),
     ),
