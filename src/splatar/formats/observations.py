@@ -8,6 +8,7 @@ import numpy as np
 from splatar.errors import SplatarError
 from splatar.formats.archives import open_archive
 from splatar.formats.atomic import atomic_file
+from splatar.formats.capture import Capture
 from splatar.formats.landmarks import LANDMARK_NAMES, WHOLE_BODY
 
 OBSERVATIONS_FILE = "observations.npz"
@@ -25,6 +26,10 @@ class Observations:
 
     def select(self, rows: np.ndarray | slice | list[int]) -> "Observations":
         return Observations(self.points[rows], self.confidence[rows], self.guesses[rows], self.valid[rows])
+
+    def training_rows(self, capture: Capture) -> list[int]:
+        """The views that are valid and not held out."""
+        return [row for row, view in enumerate(capture.views) if self.valid[row] and not view.held_out]
 
     @staticmethod
     def empty(count: int) -> "Observations":

@@ -12,8 +12,9 @@ from splatar.formats.cameras import Cameras
 from splatar.formats.capture import Capture
 from splatar.formats.colmap import scene_points, view_cameras
 from splatar.formats.images import read_image
+from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.perceive.locate import KeyFrame, locate
-from splatar.perceive.plate import clear_of_person
+from splatar.perceive.plate import clear_of_person, everybody
 from splatar.perceive.reconstruction import image_name, reconstruct
 from splatar.settings.scene import CameraSettings
 
@@ -25,12 +26,12 @@ def recover_path(frames: Path, landmarks: Path, capture: Capture, settings: Came
 
     def picture(row: int) -> tuple[np.ndarray, np.ndarray]:
         image, mask = (
-            cv2.resize(read_image(path), size.tolist(), interpolation=cv2.INTER_AREA)
-            for path in (frames / views[row].image, landmarks / views[row].png_name)
+            cv2.resize(layer, size.tolist(), interpolation=cv2.INTER_AREA)
+            for layer in (read_image(frames / views[row].image), everybody(landmarks, views[row]))
         )
         return image, clear_of_person(mask)
 
-    rows = spread([row for row, view in enumerate(views) if not view.held_out], settings.key_frames)
+    rows = spread(Observations.load(landmarks / OBSERVATIONS_FILE).training_rows(capture), settings.key_frames)
     print(f"Recovering the camera's path from {len(rows)} frames.")
     model = reconstruct(((row, *picture(row)) for row in rows), threads)
     (lens,) = model.cameras.values()

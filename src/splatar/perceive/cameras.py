@@ -11,6 +11,7 @@ from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.images import read_image
 from splatar.formats.observations import OBSERVATIONS_FILE, Observations
 from splatar.formats.supplied import CAMERAS, supplied
+from splatar.perceive.plate import everybody
 from splatar.settings.scene import CameraSettings
 
 _LOOKING_DOWN_Z = ((1.0, 0.0, 0.0, 0.0), (0.0, -1.0, 0.0, 0.0), (0.0, 0.0, -1.0, 0.0), (0.0, 0.0, 0.0, 1.0))
@@ -47,10 +48,10 @@ def _has_moved(first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, n
 
 
 def camera_is_static(frames: Path, landmarks: Path, capture: Capture) -> bool:
-    """Compare the background of training views across the video with that of the middle one."""
-    rows = spread([row for row, view in enumerate(capture.views) if not view.held_out], _SAMPLES)
+    """Compare the background of valid training views across the video with that of the middle one."""
+    rows = spread(Observations.load(landmarks / OBSERVATIONS_FILE).training_rows(capture), _SAMPLES)
     views = [capture.views[row] for row in rows]
-    samples = [_background(read_image(frames / view.image), read_image(landmarks / view.png_name)) for view in views]
+    samples = [_background(read_image(frames / view.image), everybody(landmarks, view)) for view in views]
     middle = samples.pop(len(samples) // 2)
     # A tenth may differ: pressing the record button shakes a tripod.
     return sum(_has_moved(middle, sample) for sample in samples) <= len(samples) // 10

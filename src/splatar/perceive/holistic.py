@@ -176,6 +176,10 @@ class Tracker:
         self._model.close()
         self._hand_model.close()
 
+    @property
+    def following(self) -> bool:
+        return self._followed is not None
+
     def forget(self) -> None:
         if self._followed:
             _run(self._model, image=np.zeros(self._followed, np.uint8))

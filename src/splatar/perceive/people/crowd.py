@@ -18,6 +18,7 @@ _SKETCH_SIDE = 256
 _BACKDROP_SIZE = (32, 32)
 _PAINT_MARGIN, _TOUCH_MARGIN = 0.05, 0.03  # of a person's size
 _MOST_PAINTED = 0.5  # of a real person's mask; the detector also sees ghosts in the paint
+_ADRIFT = 0.7  # with these `gaps`, the tracker has stayed where the person no longer is
 _DISTANT = 0.5  # of somebody's scale: a person smaller than this is far behind them, or a picture on the wall
 
 
@@ -66,14 +67,22 @@ def find_people(
     found: dict[int, list[Sighting]] = {row: [] for row in images}
     sketches: dict[int, list[np.ndarray]] = {row: [] for row in images}
 
-    def is_new(row: int, detection: Detection | None) -> bool:
-        if detection is None or not (own := sketch(detection.mask) > 0).any():
-            return False
-        return all((_grown(other, _PAINT_MARGIN)[own] > 0).mean() < _MOST_PAINTED for other in sketches[row])
+    def search(tracker: Tracker, row: int, image: np.ndarray, *, jump: bool) -> tuple[Detection, Look] | None:
+        """The next person in a view, if there is one."""
+        painted = _painted_out(image, sketches[row])
+        while True:
+            fresh = not tracker.following
+            if not (seen := tracker.follow(painted, jump=jump)):
+                return None
+            look, own = describe(image, seen.mask, seen.points, seen.guesses), sketch(seen.mask) > 0
+            ghost = any((_grown(other, _PAINT_MARGIN) > 0)[own].sum() > _MOST_PAINTED * own.sum() for other in sketches[row])
+            if look and look.gaps < _ADRIFT and not ghost:
+                return seen, look
+            tracker.forget()
+            if fresh:
+                return None
 
-    def note(row: int, image: np.ndarray, seen: Detection) -> None:
-        if not (look := describe(image, seen.mask, seen.points, seen.guesses)):
-            return
+    def note(row: int, image: np.ndarray, seen: Detection, look: Look) -> None:
         own, path = sketch(seen.mask), masks / f"{row}-{len(found[row])}.png"
         write_image(path, seen.mask)
         behind = backdrop(image, np.maximum.reduce([own, *sketches[row]]))
@@ -90,7 +99,7 @@ def find_people(
 
         def somebody_else(row: int) -> bool:
             tracker.forget()
-            return is_new(row, tracker.follow(_painted_out(read_image(images[row]), sketches[row])))
+            return bool(search(tracker, row, read_image(images[row]), jump=False))
 
         for known in range(MOST_PEOPLE):
             rows = [row for row in images if len(found[row]) == known]
@@ -100,11 +109,8 @@ def find_people(
             for (row, path), jump in zip(images.items(), jumps, strict=True):
                 if len(found[row]) == known:
                     image = read_image(path)
-                    seen = tracker.follow(_painted_out(image, sketches[row]), jump=jump)
-                    if seen and is_new(row, seen):
-                        note(row, image, seen)
-                    else:
-                        tracker.forget()
+                    if person := search(tracker, row, image, jump=jump):
+                        note(row, image, *person)
                 if not known:
                     advance()
     return [sighting for sightings in found.values() for sighting in sightings]

@@ -16,7 +16,7 @@ from splatar.perceive.people.refusals import Refusal, rivals
 from splatar.perceive.repair import face_confidence, repair
 from splatar.settings.estimators import ScreeningSettings
 
-_RIVAL = 0.75  # of the subject's weight
+_RIVAL = 2 / 3  # of the subject's weight
 
 
 @dataclass(frozen=True)
