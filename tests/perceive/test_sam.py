@@ -130,6 +130,7 @@ def test_holistic_lends_masks_and_guesses_only_where_it_follows_the_same_person(
         for row, part in enumerate((BOX, BOX, STRANGER, BOX)):
             write_image(path := folder / f"{row}.png", drawn(part))
             image, guesses = read_image(frames / capture.views[row].image), found.guesses[row] + row + 1
+            guesses[LANDMARK["left_shoulder"], 0] += 0.4
             look, behind = describe(image, drawn(part), found.points[row], guesses), backdrop(image, drawn(part))
             sightings.append(Sighting(row, found.points[row], found.confidence[row], guesses, path, look, behind))
         return sightings

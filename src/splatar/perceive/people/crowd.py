@@ -75,7 +75,9 @@ def find_people(
             if not (seen := tracker.follow(painted, jump=jump)):
                 return None
             look, own = describe(image, seen.mask, seen.points, seen.guesses), sketch(seen.mask) > 0
-            ghost = any((_grown(other, _PAINT_MARGIN) > 0)[own].sum() > _MOST_PAINTED * own.sum() for other in sketches[row])
+            ghost = any(
+                (_grown(other, _PAINT_MARGIN) > 0)[own].sum() > _MOST_PAINTED * own.sum() for other in sketches[row]
+            )
             if look and look.gaps < _ADRIFT and not ghost:
                 return seen, look
             tracker.forget()
