@@ -200,7 +200,7 @@ class Runs:
         ("xhumans", "gender.txt", None, "Cannot read .*gender.txt"),
         ("exavatar", "cam_params/2.json", b'{"R": 1}', "2.json should hold 2 finite numbers under 'focal'"),
         ("exavatar", "keypoints_whole_body/2.json", b"[[1, 2", "2.json is not JSON"),
-        ("images", "shot 3.HEIC", b"", "export the pictures as JPEG or PNG"),
+        ("images", "shot 3.HEIC", b"", "is not an image"),
     ],
 )
 def test_a_fault_gets_one_sentence_and_leaves_no_capture(tmp_path, ingest, layout, path, content, sentence):

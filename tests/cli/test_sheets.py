@@ -53,6 +53,8 @@ def test_forms(plan, sheet):
     [
         (CLEAN.encode("cp1252"), "save it as 'CSV UTF-8'"),
         ("video\na.mp4\n", "needs a column named 'input'"),
+        ("input,remarks\na.mp4,sharp\n", "a column named 'notes'"),
+        ("input\n~nobody-at-all/a.mp4\n", "no user's name"),
         ("input\n", "lists 0 subjects"),
         ("input,train.step\na.mp4,5\n", "line 2: There is no setting 'train.step'; did you mean 'train.steps'"),
         ("input;train.steps\na.mp4;3.000\n", "line 2: train.steps is 3.000, which can be read two ways"),

@@ -168,13 +168,26 @@ def test_a_record_of_another_kind_is_named(path):
         replace(MOTION, frames=torch.tensor([0, 1])),
         replace(MOTION, frames=torch.tensor([0, 7, 2])),
         replace(MOTION, fps=0.0),
-        replace(MOTION, poses=replace(POSES, translation=torch.nan * POSES.translation)),
     ],
-    ids=["too few frames", "frames out of order", "no frame rate", "not a number"],
+    ids=["too few frames", "frames out of order", "no frame rate"],
 )
 def test_a_motion_that_cannot_be_played_is_refused(motion, path):
     motion.save(path)
     refusal(motion, path)
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        replace(MOTION, poses=replace(POSES, translation=torch.nan * POSES.translation)),
+        replace(RECORD, table={"z": torch.tensor([1, -torch.inf])}),
+    ],
+)
+def test_what_is_not_finite_replaces_no_file(spoilt, path):
+    path.write_text("the last sound one")
+    with pytest.raises(SplatarError, match="not finite"):
+        spoilt.save(path)
+    assert path.read_text() == "the last sound one"
 
 
 def test_equal_records_are_equal_bytes_that_safetensors_reads(path):

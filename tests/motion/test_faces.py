@@ -14,17 +14,7 @@ from splatar.motion.kinematics import orientation
 from splatar.motion.playback import duration
 from splatar.motion.sources import read_motion
 
-HEADER = "Timecode,BlendShapeCount,MouthSmileLeft,EyeLookOutLeft,HeadYaw,HeadPitch,HeadRoll"
-
-
-def take(start=(12, 0, 0), rate=60, step=2, lost=()):
-    """Two seconds in which the smile grows from 0 to 1, while the head turns."""
-    lines, first = [HEADER], ((start[0] * 60 + start[1]) * 60 + start[2]) * rate
-    for frame in range(0, 2 * rate + 1, step):
-        (seconds, rest), share = divmod(first + frame, rate), frame / 2 / rate
-        timecode = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{rest:02}.595"
-        lines.append(f"{timecode},0" if frame in lost else f"{timecode},61,{share},0.5,{share - 0.5},0,0")
-    return "\n".join(lines) + "\n"
+from .faces import HEADER, take
 
 
 @pytest.fixture
@@ -43,6 +33,7 @@ def weights(motion, name):
 @pytest.mark.parametrize(
     "text",
     [
+        "Take 3;;\n" + take().replace(",", ";").replace(".", ",").replace(",595", ".595"),
         take(),
         take(rate=30, step=1),
         take(start=(23, 59, 59)),
@@ -50,7 +41,7 @@ def weights(motion, name):
         "\ufeff" + take().replace("\n", "\r\n"),
         take().upper().replace("\n", ",NOTE\n"),
     ],
-    ids=["plain", "30 fps", "midnight", "face lost", "Windows", "capitals and notes"],
+    ids=["a German spreadsheet", "plain", "30 fps", "midnight", "face lost", "Windows", "capitals and notes"],
 )
 def test_the_face_keeps_its_timing_on_a_still_body(avatar, read, text):
     motion = read(text)
@@ -67,7 +58,7 @@ def test_the_face_keeps_its_timing_on_a_still_body(avatar, read, text):
     ("text", "message"),
     [
         (take()[:-9], "line 62"),
-        (take().replace(",", ";"), "not a Live Link Face"),
+        (take().replace(",", " "), "not a Live Link Face"),
         ("", "not a Live Link Face"),
         (HEADER, "no face"),
         (take().replace(",0.5,", ",50,"), "between 0 and 1"),

@@ -13,9 +13,9 @@ from splatar.avatar.paper.conditioned import PoseNetworks
 from splatar.avatar.rows import AXES, COLOR, OFFSET, OPACITY, WIDTH
 from splatar.avatar.surface import SHADING_TERMS
 from splatar.body.model import BodyModel
+from splatar.body.soundness import is_sound
 from splatar.errors import SplatarError
 from splatar.formats.shapes import CARICATURE
-from splatar.formats.skeleton import JOINT_COUNT
 from splatar.formats.tensors import load_record, save_record
 from splatar.geometry.rotations import quaternion_matrices
 
@@ -100,29 +100,27 @@ class StoredAvatar:
     def _is_consistent(self) -> bool:
         """The kernels check no bounds, so what they index is checked here. Torch checks the rest, in a trial pose."""
         body, corners, splats, rest = self.body, self.binding.corners, self.splats, self.body.rig.at_rest()
-        vertices, bones, count = len(body.template), len(body.joints), len(splats.opacities)
+        vertices, count = len(body.template), len(splats.opacities)
         floats = [
             *(
                 (tensor, (count, 3))
                 for tensor in (self.binding.barycentric, splats.offsets, splats.scales, splats.colors)
             ),
-            *((tensor, (vertices, 3)) for tensor in (body.template, *self.blend_shapes.values())),
+            *((tensor, (vertices, 3)) for tensor in self.blend_shapes.values()),
             (splats.quats, (count, 4)),
             (splats.opacities, (count,)),
             (self.shading, (vertices, SHADING_TERMS)),
-            (rest.rotations, (JOINT_COUNT, 3)),
         ]
-        parents, correctives = body.rig.parents, self.correctives
+        correctives = self.correctives
         return bool(
-            all(tensor.shape == shape and tensor.dtype == torch.float32 for tensor, shape in floats)
+            is_sound(body)
+            and all(tensor.shape == shape and tensor.dtype == torch.float32 for tensor, shape in floats)
             and (corners.shape, corners.dtype) == ((count, 3), torch.int32)
             and (self.filmed.shape, self.filmed.dtype) == ((vertices,), torch.bool)
-            and (body.faces.shape[1:], body.faces.dtype) == ((3,), torch.int64)
             and all(
                 ((indices >= 0) & (indices < vertices)).all()
-                for indices in (corners, body.faces, *([correctives.entries[0]] if correctives else []))
+                for indices in (corners, *([correctives.entries[0]] if correctives else []))
             )
-            and ((parents >= -1) & (parents < torch.arange(bones))).all()
             and body.posed(body.template, body.joints, rest).shape == (vertices, 3)
             and (not correctives or correctives.at(rest).shape == (vertices, sum(CORRECTIVE_CHANNELS)))
             and (not self.networks or self.networks.fits(vertices, count))

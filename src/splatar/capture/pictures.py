@@ -1,46 +1,84 @@
-"""Users' own image files, read upright and as 8-bit arrays."""
+"""Users' own image files, read upright and as 8-bit sRGB arrays."""
 
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
+from pillow_heif import register_heif_opener
 
 from splatar.capture.probe import MAX_SIDE
 from splatar.errors import SplatarError
 
 Size = tuple[int, int]  # width, height
 
+register_heif_opener()
+# Pillow goes by the content, whatever the name, and would hand PostScript to Ghostscript.
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
+_DAMAGE = (OSError, EOFError, SyntaxError, ValueError, TypeError, RuntimeError, struct.error)
 
-def open_upright(path: Path) -> Image.Image:
-    if path.suffix.lower() in (".heic", ".heif"):
-        raise SplatarError(f"{path} is in the HEIC format; export the pictures as JPEG or PNG.")
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with Image.open(path, formats=_FORMATS) as image:
             if max(image.size) > MAX_SIDE:
                 raise SplatarError(f"{path} is {image.width}×{image.height} pixels; the limit is {MAX_SIDE} a side.")
-            return ImageOps.exif_transpose(image)
+            yield image
     except Image.DecompressionBombError as error:
         raise SplatarError(f"{path} has too many pixels; the limit is {MAX_SIDE} a side.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except _DAMAGE as error:
         raise SplatarError(f"{path} is missing or damaged, or is not an image.") from error
 
 
+def open_upright(path: Path) -> Image.Image:
+    with _opened(path) as image:
+        return ImageOps.exif_transpose(image)
+
+
 def is_plain(path: Path) -> bool:
-    """Whether this readable file can go into a capture as it is: an upright, opaque RGB PNG or JPEG."""
-    with Image.open(path) as image:
-        upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        return upright and image.mode == "RGB" and image.format in ("PNG", "JPEG") and not image.has_transparency_data
+    """Whether this file can go into a capture as it is: an 8-bit RGB PNG or JPEG with no profile, turn or position."""
+    with _opened(path) as image:
+        return (
+            image.format in ("PNG", "JPEG")
+            and image.tile[0].args in ("RGB", ("RGB", ""))  # Pillow calls 16 bits RGB too, but for this.
+            and not image.has_transparency_data
+            and not _to_srgb(image.info.get("icc_profile"), "RGB")
+            and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            and ExifTags.Base.GPSInfo not in image.getexif()
+        )
+
+
+@lru_cache(maxsize=4)
+def _to_srgb(icc: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None if the colours are sRGB already. Viewers also take them for that if the profile does not fit."""
+    try:
+        profile = ImageCms.getOpenProfile(io.BytesIO(icc or b""))
+        if "sRGB" in ImageCms.getProfileDescription(profile):
+            return None
+        return ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None
 
 
 def read_photo(path: Path) -> np.ndarray:
     """(H, W, 3) uint8, with any transparency over white."""
     image = open_upright(path)
+    icc = image.info.get("icc_profile")
+    if image.mode == "F":
+        raise SplatarError(f"{path} holds floating-point values; export the pictures with 8 or 16 bits.")
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB"))
+    image = image if image.mode in ("RGB", "CMYK") else image.convert("RGB")
+    transform = _to_srgb(icc, image.mode)
+    return np.asarray(transform.apply(image) if transform else image.convert("RGB"))
 
 
 def read_mask(path: Path) -> np.ndarray:

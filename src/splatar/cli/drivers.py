@@ -13,6 +13,7 @@ from splatar.capture.layouts import VIDEO_SUFFIXES
 from splatar.cli.messages import plain_errors
 from splatar.cli.pipeline.cache import cache_folder
 from splatar.cli.pipeline.folders import lock
+from splatar.cli.pipeline.processes import die_with_parent
 from splatar.cli.pipeline.subjects import Subject
 from splatar.errors import SplatarError
 from splatar.settings.layers import Layer, merge
@@ -66,5 +67,6 @@ def _track(video: str, results: str, layer: Layer, cores: int | None) -> int:
 
 
 if __name__ == "__main__":
+    die_with_parent()
     with redirect_stderr(sys.stdout), plain_errors():
         sys.exit(_track(*json.load(sys.stdin)))

@@ -12,10 +12,12 @@ from scipy.spatial.transform import Rotation, Slerp
 from splatar.errors import SplatarError
 from splatar.formats.cameras import Cameras, Point, ViewCamera
 from splatar.formats.capture import Capture
+from splatar.formats.colmap_binary import check_counts
 
 MAX_POINTS = 50_000
 _MAX_DISTORTION = 0.5  # pixels of the stored frames, at their corners
 _MAX_STRETCH = 0.01
+_FAR = 1e12
 
 
 def open_colmap(folder: Path) -> pycolmap.Reconstruction:
@@ -23,7 +25,16 @@ def open_colmap(folder: Path) -> pycolmap.Reconstruction:
     folder = folder / "0" if (folder / "0").is_dir() and not any(folder.glob("cameras.*")) else folder
     pycolmap.logging.minloglevel = pycolmap.logging.FATAL.value
     try:
-        return pycolmap.Reconstruction(folder)
+        check_counts(folder)
+        model = pycolmap.Reconstruction(folder)
+        poses = (image.cam_from_world().matrix() for image in model.images.values() if image.has_pose)
+        lenses, points = (one.params for one in model.cameras.values()), [one.xyz for one in model.points3D.values()]
+        if not all((np.abs(values) < _FAR).all() for values in (*poses, *lenses, points)):
+            raise ValueError("not a number, or a vast one")
+        sizes = [min(one.width, one.height, *one.calibration_matrix().diagonal()) for one in model.cameras.values()]
+        if min(sizes, default=1) < 1 or not all(image.name for image in model.images.values()):
+            raise ValueError("a camera with no size or focal length, or an image with no name")
+        return model
     except (ValueError, RuntimeError, IndexError, MemoryError) as error:
         raise SplatarError(
             f"{folder} is not a COLMAP model: it needs sound cameras, images and points3D files, as .txt or .bin."

@@ -11,6 +11,7 @@ from splatar.errors import SplatarError
 from splatar.formats.archives import open_archive
 from splatar.formats.atomic import atomic_file
 from splatar.formats.skeleton import JOINT, JOINT_COUNT, SIDES
+from splatar.formats.tensors import check_finite, to_device
 
 MOTION_VERSION = 1
 USUAL_LEG_LENGTH = 0.8  # metres; about that of SMPL's mean shape
@@ -29,6 +30,9 @@ class Pose:
 
     def __len__(self) -> int:
         return len(self.translation)
+
+    def to(self, device: torch.device | str) -> "Pose":
+        return to_device(self, device)
 
     def replaced(self, rows: Tensor, others: "Pose") -> "Pose":
         """This batch with `others` in its `rows`."""
@@ -50,8 +54,12 @@ class Motion:
     def select(self, index: slice | Tensor | list[int]) -> "Motion":
         return replace(self, poses=self.poses[index], frames=self.frames[index])
 
-    def save(self, path: Path) -> None:
-        with atomic_file(path) as partial, partial.open("wb") as file:
+    def to(self, device: torch.device | str) -> "Motion":
+        return to_device(self, device)
+
+    def save(self, path: Path | str) -> None:
+        check_finite(vars(self.poses).values(), path)
+        with atomic_file(Path(path)) as partial, partial.open("wb") as file:
             np.savez_compressed(
                 file,
                 splatar_motion_version=MOTION_VERSION,

@@ -1,6 +1,7 @@
 """Parameters of SMPL, SMPL-H, SMPL-X and FLAME as others write them. `body.parameters` makes poses of them."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -60,7 +61,7 @@ class Parameters:
             expression = _first(arrays, ("expression", "expr"), np.zeros((count, 0)))
             expression = expression.reshape(count, expression.size // count)
             shape = np.atleast_2d(_first(arrays, ("betas", "shape"), np.zeros(0)))
-        except (ValueError, TypeError, ZeroDivisionError) as error:
+        except (ValueError, TypeError, ArithmeticError) as error:
             raise SplatarError(f"{source} holds no SMPL, SMPL-H or SMPL-X poses that splatar can read.") from error
         if not all(np.isfinite(values).all() for values in (rotations, transl, expression, shape)):
             raise SplatarError(f"{source} has values that are not finite.")
@@ -91,24 +92,29 @@ class Parameters:
             return Parameters(**fields)
 
 
-def read_exavatar_frames(folder: Path) -> Parameters:
-    """A folder of ExAvatar's `N.json`: smplx_params, smplx_params_smoothed, smplx_init or flame_params.
+def numbered_json(folder: Path) -> dict[int, Path]:
+    return {int(path.stem): path for path in folder.glob("*.[jJ][sS][oO][nN]") if re.fullmatch(r"\d{1,15}", path.stem)}
 
-    Frames in which DECA found no face are left out.
-    """
-    files = {
-        int(path.stem): path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.stem.isdecimal()
-    }
+
+def read_exavatar_frames(folder: Path) -> Parameters:
+    """A folder of ExAvatar's `N.json`: smplx_params, smplx_params_smoothed, smplx_init or flame_params."""
+    if not (parameters := read_exavatar_files(numbered_json(folder), folder)):
+        raise SplatarError(f"{folder} holds no valid frame.")
+    return parameters
+
+
+def read_exavatar_files(files: Mapping[int, Path], source: Path, **fields: Any) -> Parameters | None:
+    """Such files, by frame. Those in which DECA found no face are left out, and that may be all of them."""
     rows = {frame: row for frame, path in files.items() if (row := read_json(path, dict)).get("is_valid", True)}
-    others = {"expression_space": "flame", "in_camera": True, "model": "smplx-male"}
-    return Parameters.of_frames(rows, folder, relaxed_hands=True, **others)
+    fields = {"expression_space": "flame", "in_camera": True, "model": "smplx-male"} | fields
+    return Parameters.of_frames(rows, source, relaxed_hands=True, **fields) if rows else None
 
 
 def read_json_array(path: Path) -> np.ndarray:
     """ExAvatar's shape_param.json, face_offset.json or joint_offset.json."""
     try:
         return np.asarray_chkfinite(read_json(path, list), np.float32)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise SplatarError(f"{path} is not an array of numbers.") from error
 
 
@@ -117,7 +123,7 @@ def read_json(path: Path, kind: type) -> Any:
         content = json.loads(path.read_bytes())
     except OSError as error:
         raise SplatarError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise SplatarError(f"{path} is not JSON.") from error
     if not isinstance(content, kind):
         raise SplatarError(f"{path} does not hold what ExAvatar writes there.")
@@ -125,7 +131,8 @@ def read_json(path: Path, kind: type) -> Any:
 
 
 def _first(arrays: Mapping[str, Any], names: Sequence[str], default: Any = None) -> Any:
-    return next((np.asarray(arrays[name], np.float32) for name in names if name in arrays), default)
+    with np.errstate(over="ignore"):  # What is not finite is refused later.
+        return next((np.asarray(arrays[name], np.float32) for name in names if name in arrays), default)
 
 
 def _rotations(arrays: Mapping[str, Any]) -> tuple[np.ndarray, str]:

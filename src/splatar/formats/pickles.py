@@ -5,17 +5,23 @@ So nothing in the file is called, and chumpy need not be installed.
 """
 
 import codecs
+import io
+import math
 import pickle
+import struct
 from collections import OrderedDict
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from splatar.errors import SplatarError
+from splatar.formats.archives import DAMAGE, MAX_BYTES, check_bytes, read_array_header
 
-_DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, pickle.UnpicklingError)
+_DAMAGE = (*DAMAGE, AttributeError, pickle.UnpicklingError, struct.error)
+_MAX_ITEMS = 1_000_000  # outside arrays; a few bytes can nest one list in itself into billions
 
 
 class _Record:
@@ -30,6 +36,11 @@ class _Record:
 
     def value(self) -> Any:
         raise NotImplementedError
+
+    @cached_property
+    def built(self) -> Any:
+        """Once, however often the file refers to it."""
+        return self.value()
 
 
 class _Type(_Record):
@@ -69,6 +80,8 @@ class _Columns(_Record):
         parts = tuple(_built(self.state[key]) for key in ("data", "indices", "indptr"))
         matrix = self.layout(parts, shape=_built(self.state.get("_shape") or self.state["shape"]))
         matrix.check_format(full_check=True)
+        if math.prod(matrix.shape) * matrix.dtype.itemsize > MAX_BYTES:
+            raise ValueError("a matrix too large to fill in")
         return matrix.toarray()
 
 
@@ -87,10 +100,21 @@ def _array(data: Any, kind: np.dtype, shape: tuple[int, ...], order: Any) -> np.
 
 def _built(item: Any) -> Any:
     if isinstance(item, _Record):
-        return item.value()
+        return item.built
     if isinstance(item, dict):
         return {_built(key): _built(value) for key, value in item.items()}
     return type(item)(map(_built, item)) if isinstance(item, list | tuple) else item
+
+
+def _check_count(content: Any) -> None:
+    waiting, count = [content], 0
+    while waiting:
+        item = waiting.pop()
+        item = [item.arguments, item.state] if isinstance(item, _Record) else item
+        inner = [*item, *item.values()] if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
+        if (count := count + len(inner)) > _MAX_ITEMS:
+            raise ValueError("too many items")
+        waiting += inner
 
 
 _STAND_INS: dict[tuple[str, str], Any] = {
@@ -110,10 +134,15 @@ _STAND_INS: dict[tuple[str, str], Any] = {
 }
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python. That in C sets aside whatever memory a damaged length or index asks for."""
+
+    dispatch: ClassVar = {**pickle._Unpickler.dispatch}
+    dispatch[pickle.BYTEARRAY8[0]] = dispatch[pickle.BINBYTES8[0]]
+
     def find_class(self, module: str, name: str) -> Any:
         if (key := (module.partition(".")[0], name)) not in _STAND_INS:
-            raise _Forbidden(f"{module}.{name}")
+            raise _Forbidden(f"{module}.{name}"[:80].encode("unicode_escape").decode())
         return _STAND_INS[key]
 
 
@@ -121,27 +150,25 @@ class _Forbidden(Exception):
     pass
 
 
-def read_pickle(file: IO[bytes], name: Path | str) -> Any:
+def read_pickle(data: bytes, name: Path | str) -> Any:
     """Containers, numbers, text and arrays. Chumpy's arrays and SciPy's sparse ones come back as NumPy's."""
     try:
-        return _built(_Unpickler(file, encoding="latin1").load())
+        _check_count(content := _Unpickler(io.BytesIO(data), encoding="latin1").load())
+        return _built(content)
     except _Forbidden as error:
         raise SplatarError(
             f"{name} holds a {error}; splatar reads only arrays and plain values from pickles."
         ) from None
-    except (*_DAMAGE, MemoryError, OverflowError) as error:
+    except _DAMAGE as error:
         raise SplatarError(f"{name} is damaged, or is not a pickle of arrays.") from error
 
 
-def read_npy(file: IO[bytes], name: Path | str) -> Any:
-    """A seekable `.npy` stream's array, or the one Python object that it wraps."""
+def read_npy(data: bytes, name: Path | str) -> Any:
+    """A `.npy` file's array, or the one Python object that it wraps."""
     try:
-        old = np.lib.format.read_magic(file) == (1, 0)
-        kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)[2]
-        if kind.hasobject:
-            return read_pickle(file, name)[()]
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
+        if read_array_header(file := io.BytesIO(data), len(data)).hasobject:
+            return read_pickle(file.read(), name)[()]
+        return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except _DAMAGE as error:
         raise SplatarError(f"{name} is damaged, or is not a NumPy array.") from error
 
@@ -149,7 +176,7 @@ def read_npy(file: IO[bytes], name: Path | str) -> Any:
 def load_pickle(path: Path) -> Any:
     """A `.pkl` file, or a `.npy` file, which may hold a pickle."""
     try:
-        with path.open("rb") as file:
-            return (read_npy if path.suffix.lower() == ".npy" else read_pickle)(file, path)
+        check_bytes(path, path.stat().st_size)
+        return (read_npy if path.suffix.lower() == ".npy" else read_pickle)(path.read_bytes(), path)
     except OSError as error:
         raise SplatarError(f"Cannot read {path}: {error.strerror}.") from error

@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-import trimesh
 from torch import Tensor
-from trimesh.exchange.ply import export_ply, load_ply
 
 from splatar.errors import SplatarError
 from splatar.formats.atomic import atomic_file
@@ -60,6 +58,7 @@ def write_ply(path: Path, gaussians: Gaussians, *, antialiased: bool = False) ->
     """`antialiased` tells viewers that the splats were trained with that filter, in Brush's words."""
     gaussians = _half_turned(gaussians)
     columns = [
+        gaussians.means,
         torch.zeros_like(gaussians.means),  # normals, which readers with a fixed layout expect
         gaussians.harmonics[:, 0],
         gaussians.harmonics[:, 1:].mT.flatten(1),  # all of red, then green, then blue
@@ -67,17 +66,18 @@ def write_ply(path: Path, gaussians: Gaussians, *, antialiased: bool = False) ->
         gaussians.scales.clamp(min=_SMALLEST_SCALE).log(),
         F.normalize(gaussians.quats, dim=1),
     ]
-    names = ["nx", "ny", "nz", *_property_names(gaussians.harmonics.shape[1])]
-    cloud = trimesh.PointCloud(gaussians.means.numpy(force=True))
-    table = torch.cat(columns, 1).float().numpy(force=True)
-    cloud.vertex_attributes = dict(zip(names, table.T, strict=True))  # type: ignore[attr-defined]
-    comment = b"comment SplatRenderMode: mip\n" if antialiased else b""
-    with atomic_file(path) as partial:
-        partial.write_bytes(export_ply(cloud, vertex_normal=False).replace(b"element", comment + b"element", 1))
+    names = ["x", "y", "z", "nx", "ny", "nz", *_property_names(gaussians.harmonics.shape[1])]
+    header = ["ply", "format binary_little_endian 1.0", *(["comment SplatRenderMode: mip"] if antialiased else [])]
+    header += [f"element vertex {len(gaussians.means)}", *(f"property float {name}" for name in names), "end_header\n"]
+    with atomic_file(path) as partial, partial.open("wb") as file:
+        file.write("\n".join(header).encode())
+        file.write(torch.cat(columns, 1).numpy(force=True).astype("<f4", copy=False).data)
 
 
 def read_ply(path: Path) -> Gaussians:
     """Properties are found by name, so their order, their types and any others do not matter."""
+    from trimesh.exchange.ply import load_ply  # slow to import
+
     try:
         with path.open("rb") as file:
             vertex = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
@@ -87,8 +87,11 @@ def read_ply(path: Path) -> Gaussians:
         table = torch.from_numpy(np.stack(columns, 1, dtype=np.float32))
     except OSError as error:
         raise SplatarError(f"Cannot read {path}: {error.strerror}.") from error
-    except (KeyError, IndexError, ValueError, TypeError) as error:
+    except (LookupError, ValueError, TypeError, OverflowError, SyntaxError) as error:
         raise SplatarError(f"{path} is damaged, or is not a PLY file of Gaussian splats.") from error
     means, base, rest, opacities, scales, quats = table.split([3, 3, 3 * coefficients - 3, 1, 3, 4], 1)
     harmonics = torch.cat([base[:, None], rest.unflatten(1, (3, coefficients - 1)).mT], 1)
-    return _half_turned(Gaussians(means, quats, scales.exp(), opacities[:, 0].sigmoid(), harmonics))
+    gaussians = Gaussians(means, quats, scales.exp(), opacities[:, 0].sigmoid(), harmonics)
+    if not all(part.isfinite().all() for part in vars(gaussians).values()):
+        raise SplatarError(f"{path} is damaged: some of its values are not finite.")
+    return _half_turned(gaussians)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from types import NoneType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
@@ -38,6 +39,16 @@ def to_device(record: Record, device: torch.device | str) -> Record:
     return kind(moved) if isinstance(value, dict) else getattr(kind, "_make", kind)(moved.values())
 
 
+def check_finite(tensors: Iterable[torch.Tensor], path: Path | str) -> None:
+    """What could not be read again must not replace a sound file."""
+    if not all(map(_is_finite, tensors)):
+        raise SplatarError(f"{path} was not written, since some of its values are not finite.")
+
+
+def _is_finite(tensor: torch.Tensor) -> bool:
+    return not (tensor.is_floating_point() and tensor.numel()) or all(end.isfinite() for end in tensor.aminmax())
+
+
 def save_record(record: Any, path: Path, kind: str, version: int) -> None:
     """Write a dataclass whose fields are tensors, dicts of tensors, such dataclasses, or JSON values, None too."""
     tensors: dict[str, torch.Tensor] = {}
@@ -55,6 +66,7 @@ def save_record(record: Any, path: Path, kind: str, version: int) -> None:
             values[name] = value
 
     visit("", record)
+    check_finite(tensors.values(), path)
     # One entry only: safetensors writes several in random order, and equal records should give equal bytes.
     header = json.dumps({"kind": kind, "version": version, "values": values})
     with atomic_file(path) as partial:
@@ -77,12 +89,12 @@ def load_record(cls: type[Record], path: Path, kind: str, version: int) -> Recor
                 raise SplatarError(f"{path} has {kind} format {header['version']}; this splatar reads {version}.")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         tensors = {name: item.float() if item.dtype == torch.float16 else item for name, item in tensors.items()}
-        if not all(item.dtype in _TYPES and item.isfinite().all() for item in tensors.values()):
+        if not all(item.dtype in _TYPES and _is_finite(item) for item in tensors.values()):
             raise ValueError("an array of another type, or not finite")
         return _assemble(cls, header["values"] | tensors, "")
     except FileNotFoundError:
         raise SplatarError(f"{path} does not exist.") from None
-    except (SafetensorError, OSError, KeyError, ValueError, TypeError) as error:
+    except (SafetensorError, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise SplatarError(f"{path} is damaged, or is not a splatar {kind} file.") from error
 
 

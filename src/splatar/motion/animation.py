@@ -16,6 +16,7 @@ from splatar.formats.video import write_frames
 from splatar.geometry.cameras import Camera, CameraPath
 from splatar.motion.backgrounds import beside, parse_colour
 from splatar.motion.framing import cameras_at, fitted_to, framed, read_cameras
+from splatar.motion.in_scene import InScene
 from splatar.motion.limits import check_length
 from splatar.motion.playback import duration, frame_count, frames_at, neighbours, poses_at, shown_rate
 from splatar.motion.sliders import slider_keys
@@ -48,18 +49,14 @@ def render_animation(
     poses, frames = poses_at(motion, seconds), frames_at(motion, seconds)
     weights = {name: _weights_at(name, values, motion.frames, frames) for name, values in (shapes or {}).items()}
     weights |= {name: _spread(keys, count) for name, keys in slider_keys(settings, avatar.blend_shapes).items()}
-    setting = None
-    if settings.background == "scene":
-        from splatar.motion.setting import Setting  # Its PLY reader is slow to import.
-
-        setting = Setting.load(avatar, home)
+    scene = InScene.load(avatar, home) if settings.background == "scene" else None
 
     if camera is not None:
         cameras = fitted_to(_for_each_pose(camera, motion.frames, frames), settings.size)
     elif settings.camera == "filmed" or isinstance(settings.camera, Path):
         cameras = _given(take, take.cameras if settings.camera == "filmed" else settings.camera, seconds, settings)
-    elif setting and settings.camera == "auto":  # A scene looks best, or only right, from where it was filmed.
-        own = setting.own
+    elif scene and settings.camera == "auto":  # A scene looks best, or only right, from where it was filmed.
+        own = scene.own
         replay = take.folder and own.folder and take.folder.samefile(own.folder)
         cameras = _given(own, own.cameras, seconds if replay else 0 * seconds + duration(own.motion) / 2, settings)
     else:
@@ -67,8 +64,8 @@ def render_animation(
 
     with memory_advice("lower --size"):
         avatar = avatar.to(choose_device(device))
-        if setting:
-            pictures = setting.play(avatar, poses, cameras, weights)
+        if scene:
+            pictures = scene.play(avatar, poses, cameras, weights)
         else:
             pictures = play(avatar, poses, cameras, weights, parse_colour(settings.background))
         if settings.side_by_side:

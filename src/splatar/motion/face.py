@@ -8,10 +8,11 @@ from splatar.avatar.model import Avatar
 from splatar.body.expressions import ARKIT_NAMES
 from splatar.formats.motion import Motion, Pose, leg_length
 from splatar.formats.skeleton import JOINT
+from splatar.geometry.rotations import rotation_vectors
 from splatar.motion.kinematics import moves, orientation
 from splatar.motion.playback import duration, poses_at, shown_rate
 from splatar.motion.retarget import ARMS, LEGS
-from splatar.motion.turns import axis_angles, mean_turn
+from splatar.motion.turns import mean_turn
 
 FACE = [JOINT[name] for name in ("jaw", "left_eye", "right_eye")]
 NECK = [JOINT["neck"], JOINT["head"]]
@@ -46,7 +47,7 @@ def face_alone(avatar: Avatar, motion: Motion) -> Motion:
     """The motion's face on a relaxed stand. The head turns about its own mean, wherever the camera was held."""
     poses = avatar.pose()[None][torch.zeros(len(motion.poses), dtype=torch.long)]
     heads = orientation(motion.poses.rotations, JOINT["head"])
-    turns = axis_angles(mean_turn(heads).T @ heads)
+    turns = rotation_vectors(mean_turn(heads).T @ heads)
     poses.rotations[:, NECK] = turns[:, None] * torch.tensor(_NECK_SHARES)[:, None]
     poses.rotations[:, FACE] = motion.poses.rotations[:, FACE]
     poses = replace(poses, expression=motion.poses.expression)

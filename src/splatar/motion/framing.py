@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
+from splatar.capture.probe import MAX_SIDE
 from splatar.errors import SplatarError
 from splatar.formats.cameras import Cameras
 from splatar.formats.motion import Pose
@@ -23,6 +24,7 @@ from splatar.motion.turns import between, from_euler
 from splatar.settings.outputs import AnimationSettings
 
 _SIZE = (1024, 1024)
+_FAR = 1e9
 _LENS = 2.5  # the focal length, in image sides
 _MARGINS = {"body": 1.1, "upper": 1.1, "face": 1.3}
 _LAG = 0.5  # seconds over which a following camera evens out the body's path
@@ -104,9 +106,12 @@ def read_cameras(path: Path) -> tuple[CameraPath, Tensor]:
     """The views of the file's first camera, and their rising frames."""
     cameras = Cameras.load(path)
     rows = {view.frame: row for row, view in enumerate(cameras.views) if view.camera == cameras.views[0].camera}
-    if not rows or min(cameras.width, cameras.height) < 1:
-        raise SplatarError(f"{path} has no view, or no size.")
-    return CameraPath.of(cameras).select([rows[frame] for frame in sorted(rows)]), torch.tensor(sorted(rows))
+    if not rows or not all(0 < side <= MAX_SIDE for side in (cameras.width, cameras.height)):
+        raise SplatarError(f"{path} needs a view, and a size of 1 to {MAX_SIDE} pixels a side.")
+    views = CameraPath.of(cameras).select([rows[frame] for frame in sorted(rows)])
+    if max(map(abs, rows)) > _FAR or not all((part.abs() < _FAR).all() for part in (views.K, views.viewmats)):
+        raise SplatarError(f"{path} is damaged: its numbers are far beyond those of a camera.")
+    return views, torch.tensor(sorted(rows))
 
 
 def cameras_at(path: CameraPath, known: Tensor, frames: Tensor) -> CameraPath:
@@ -120,7 +125,7 @@ def cameras_at(path: CameraPath, known: Tensor, frames: Tensor) -> CameraPath:
 def fitted_to(path: CameraPath, size: tuple[int, int] | None, largest: int = 4096) -> CameraPath:
     """The same views in the middle of a picture of another size, scaled to fit it."""
     shrink = min(largest / max(path.width, path.height), 1)
-    width, height = size or (round(shrink * path.width), round(shrink * path.height))
+    width, height = size or (max(round(shrink * path.width), 1), max(round(shrink * path.height), 1))
     scale = min(width / path.width, height / path.height)
     K = path.K * torch.tensor([[scale], [scale], [1]])
     K[:, :2, 2] += torch.tensor([width - scale * path.width, height - scale * path.height]) / 2

@@ -1,18 +1,14 @@
 """The largest motions that are read."""
 
 from pathlib import Path
+from typing import TextIO
 
 from splatar.errors import SplatarError
+from splatar.formats.archives import check_bytes
 from splatar.formats.motion import Motion
 
 MAX_POSES = 500_000  # over an hour at 120 a second
 MAX_SECONDS = 4 * 3600
-MAX_BYTES = 2**30  # of a file's content, unpacked
-
-
-def check_bytes(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise SplatarError(f"{path} holds more than {MAX_BYTES >> 30} GB; cut out the part that you need.")
 
 
 def check_length(name: object, poses: int, seconds: float) -> None:
@@ -32,6 +28,6 @@ def check_values(name: object, motion: Motion) -> None:
         raise SplatarError(f"{name} cannot be played: its values are far beyond those of a body.")
 
 
-def read_text(path: Path) -> str:
+def open_text(path: Path) -> TextIO:
     check_bytes(path, path.stat().st_size)
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    return path.open(encoding="utf-8-sig", errors="replace")

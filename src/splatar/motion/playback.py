@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from splatar.formats.motion import Motion, Pose
-from splatar.geometry.rotations import rotation_matrices
-from splatar.motion.turns import axis_angles, between
+from splatar.geometry.rotations import rotation_matrices, rotation_vectors
+from splatar.motion.turns import between
 
 _CHUNK = 2048  # poses at a time
 
@@ -17,7 +17,7 @@ def blend(first: Pose, second: Pose, weights: Tensor) -> Pose:
     """T poses, each its weight of the way from `first` to `second`. Those are batches of one or of T."""
     start, end = (rotation_matrices(pose.rotations) for pose in (first, second))
     return Pose(
-        axis_angles(between(start, end, weights[:, None, None])),
+        rotation_vectors(between(start, end, weights[:, None, None])),
         first.translation.lerp(second.translation, weights[:, None]),
         first.expression.lerp(second.expression, weights[:, None]),
     )

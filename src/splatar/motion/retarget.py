@@ -10,9 +10,8 @@ from torch import Tensor
 from splatar.body.model import BodyModel
 from splatar.formats.motion import Motion, Pose, leg_length
 from splatar.formats.skeleton import JOINT, SIDES
-from splatar.geometry.rotations import rotation_matrices
+from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 from splatar.motion.kinematics import moves, orientation, outermost, over_surface
-from splatar.motion.turns import axis_angles
 from splatar.motion.upright import AXES, World, find_up, upright_turn
 
 LEGS = [JOINT[f"{side}_{name}"] for side in SIDES for name in ("knee", "ankle")]
@@ -37,7 +36,7 @@ class Placement:
 
     def poses(self, poses: Pose) -> Pose:
         rotations = poses.rotations.clone()
-        rotations[:, 0] = axis_angles(self.turn @ orientation(rotations, 0))
+        rotations[:, 0] = rotation_vectors(self.turn @ orientation(rotations, 0))
         return Pose(rotations, self.scale * poses.translation @ self.turn.T + self.shift, poses.expression)
 
     def viewmats(self, viewmats: Tensor) -> Tensor:
@@ -105,7 +104,7 @@ def _planted(poses: Pose) -> Pose:
     heading = usual.expand_as(heading) if (heading - usual).cos().min() > math.cos(0.6) else heading
     upright = pelvis.mT @ rotation_matrices(heading[:, None] * AXES["y"])
     rotations, translation = poses.rotations.clone(), poses.translation
-    rotations[:, _HIPS] = axis_angles(upright[:, None] @ rotation_matrices(rotations[:, _HIPS]))
+    rotations[:, _HIPS] = rotation_vectors(upright[:, None] @ rotation_matrices(rotations[:, _HIPS]))
     if (translation.amax(0) - translation.amin(0)).norm() < _SHORTEST_WALK:
         translation = translation.mean(0).expand_as(translation)
     return Pose(rotations, translation, poses.expression)

@@ -13,7 +13,7 @@ from splatar.body.model import BodyModel
 from splatar.body.parameters import to_poses
 from splatar.errors import SplatarError
 from splatar.formats.motion import Motion
-from splatar.formats.parameters import Parameters, read_exavatar_frames
+from splatar.formats.parameters import Parameters, numbered_json, read_exavatar_frames
 from splatar.motion.upright import World
 
 _log = logging.getLogger(__name__)
@@ -56,10 +56,7 @@ def load_parameters(body: BodyModel, arrays: Mapping[str, Any], source: Path | s
 
 def exavatar_folder(folder: Path) -> Path | None:
     """The folder of `N.json` files that is `folder`, or lies in it."""
-    found = (folder / name for name in _EXAVATAR_FOLDERS)
-    return next(
-        (path for path in found if any(file.stem.isdecimal() for file in path.glob("*.[jJ][sS][oO][nN]"))), None
-    )
+    return next((folder / name for name in _EXAVATAR_FOLDERS if numbered_json(folder / name)), None)
 
 
 def load_exavatar(body: BodyModel, folder: Path) -> tuple[Motion, World]:

@@ -18,7 +18,7 @@ from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.motion import Motion
 from splatar.motion.builtin import BUILT_IN
 from splatar.motion.face import face_alone, shows_only_a_face, without_resting_face
-from splatar.motion.limits import check_bytes, check_length, check_values
+from splatar.motion.limits import check_length, check_values
 from splatar.motion.livelink import load_livelink
 from splatar.motion.playback import duration
 from splatar.motion.retarget import Placement, is_own, retarget
@@ -112,8 +112,6 @@ def _load(avatar: Avatar, source: Source) -> tuple[Motion, World | None, Path | 
             return load_livelink(path), None, None
         case ".npz":
             with open_archive(path, "motion or an SMPL") as file:
-                assert file.zip is not None
-                check_bytes(path, sum(member.file_size for member in file.zip.infolist()))
                 if "splatar_motion_version" not in file:
                     return *load_parameters(avatar.body, file, path), None
             return Motion.load(path), None, path.parent if path.name == MOTION_FILE else None

@@ -1,15 +1,11 @@
-"""Rotations as (..., 3, 3) matrices, by SciPy: importing roma would add a second to every animation's start."""
+"""Rotations as (..., 3, 3) matrices."""
 
 import torch
 import torch.nn.functional as F
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from splatar.geometry.rotations import rotation_matrices
-
-
-def axis_angles(turns: Tensor) -> Tensor:
-    return torch.from_numpy(Rotation.from_matrix(turns.numpy(), assume_valid=True).as_rotvec()).float()
+from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 
 
 def from_euler(order: str, angles: Tensor) -> Tensor:
@@ -19,11 +15,11 @@ def from_euler(order: str, angles: Tensor) -> Tensor:
 
 def between(first: Tensor, second: Tensor, share: Tensor | float) -> Tensor:
     """A (..., 1) share of the shortest way from one to the other."""
-    return first @ rotation_matrices(share * axis_angles(first.mT @ second))
+    return first @ rotation_matrices(share * rotation_vectors(first.mT @ second))
 
 
 def angle_between(first: Tensor, second: Tensor) -> Tensor:
-    return axis_angles(first.mT @ second).norm(dim=-1)
+    return rotation_vectors(first.mT @ second).norm(dim=-1)
 
 
 def mean_turn(turns: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ def resolve(layer: Layer) -> Settings:
     """Lay `layer` over the preset that it names, and validate the result."""
     name, known = layer.get("preset") or DEFAULT_PRESET, presets()
     if not isinstance(name, str) or name not in known:
-        raise SplatarError(f"There is no preset {name!r}; choose {' or '.join(known)}.")
+        raise SplatarError(f"There is no preset {name!r:.80}; choose {' or '.join(known)}.")
     values = merge([{section: {} for section in section_types()}, read_layer(known[name]), layer])
     if values.get("stack") == "paper":
         values = merge([read_layer(workflow_home() / "config" / "paper-stack.yaml"), values])
@@ -49,7 +49,7 @@ def _explain(error: ErrorDetails) -> str:
             while isinstance(given, dict) and given:
                 inner, given = next(iter(given.items()))
                 key = f"{key}.{inner}"
-            return f"There is no setting {key!r}; did you mean {_nearest(key)!r}?"
+            return f"There is no setting {key!r:.80}; did you mean {_nearest(key[:80])!r}?"
         case "value_error":
             reason = str(error["ctx"]["error"])
             return f"{key}: {reason}" if key else reason
@@ -69,7 +69,7 @@ def _explain(error: ErrorDetails) -> str:
             wanted = "must be true or false"
         case _:
             wanted = error["msg"].replace("Input should", "must")
-    return f"{key} {wanted}, not {'empty' if given is None else repr(given)}."
+    return f"{key} {wanted}, not {'empty' if given is None else repr(given):.80}."
 
 
 def _nearest(key: str) -> str:

@@ -10,7 +10,7 @@ from splatar.capture.datasets.dataset import Shot, by_number, number_of, numbers
 from splatar.errors import SplatarError
 from splatar.formats import supplied
 from splatar.formats.capture import Capture
-from splatar.formats.parameters import Parameters, read_json, read_json_array
+from splatar.formats.parameters import read_exavatar_files, read_json, read_json_array
 
 _KEYPOINTS = (133, 3)
 _IDENTITY = {"shape_param.json": (-1,), "face_offset.json": (-1, 3), "joint_offset.json": (55, 3)}
@@ -26,11 +26,8 @@ def files_of(folder: Path, shots: Sequence[Shot]) -> dict[int, Path]:
 
 
 def save_parameters(files: Mapping[int, Path], source: Path, out: Path, **fields: Any) -> None:
-    """Frames in which DECA found no face are left out, and if that is all of them, nothing is written."""
-    rows = {frame: row for frame, path in files.items() if (row := read_json(path, dict)).get("is_valid", True)}
-    fields = {"expression_space": "flame", "in_camera": True, "model": "smplx-male"} | fields
-    if rows:
-        Parameters.of_frames(rows, source, relaxed_hands=True, **fields).save(out)
+    if parameters := read_exavatar_files(files, source, **fields):
+        parameters.save(out)
 
 
 def _keypoints(files: Mapping[int, Path], capture: Capture) -> np.ndarray:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -30,8 +31,10 @@ def _text(path: Path) -> str:
     if path.stat().st_size > _MAX_BYTES:
         raise SplatarError(f"{path} is larger than {_MAX_BYTES >> 20} MB, the limit for a sample sheet.")
     try:
-        return path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
+        if b"\0" in (data := path.read_bytes()):
+            raise UnicodeError
+        return data.decode("utf-8-sig")
+    except UnicodeError as error:
         raise SplatarError(f"{path} is not text in UTF-8; save it as 'CSV UTF-8'.") from error
 
 
@@ -61,18 +64,22 @@ def _setting(column: str, cell: str, separator: str) -> Layer:
 def _row(columns: list[str], cells: list[str], separator: str, folder: Path) -> tuple[Path, str, Layer]:
     values = {column: cell for column, cell in zip_longest(columns, cells, fillvalue="") if cell and column != "notes"}
     if "" in values:
-        raise SplatarError(f"{values['']!r} stands in no named column; a value with {separator!r} in it needs quotes.")
+        raise SplatarError(f"{values['']!r:.80} stands in no named column; a value with {separator!r} needs quotes.")
     if "input" not in values:
         raise SplatarError("It names no input.")
-    source, name = Path(values.pop("input").replace("\\", "/")).expanduser(), values.pop("subject", "")
+    source, name = values.pop("input").replace("\\", "/"), values.pop("subject", "")
     layer = merge(_setting(column, cell, separator) for column, cell in values.items())
-    return folder / source, name, anchored(layer, resolve(layer), folder.absolute())
+    settings = resolve(layer)
+    try:
+        return folder / Path(source).expanduser(), name, anchored(layer, settings, folder.absolute())
+    except RuntimeError as error:
+        raise SplatarError("A path in it starts with ~ and no user's name; write ./~ for a file so named.") from error
 
 
 def read_sheet(path: Path) -> list[Row]:
     """Paths start at the sheet's folder. An empty cell leaves the run's setting as it is."""
     separator, columns, table = _table(path)
-    if twice := next((column for column in columns if column and columns.count(column) > 1), None):
+    if twice := next((column for column, count in Counter(columns).items() if column and count > 1), None):
         raise SplatarError(f"{path} has two columns named {twice!r}.")
     table = [(line, cells) for line, cells in table if not cells[0].startswith("#")]
     if not 0 < len(table) <= MAX_ROWS:
@@ -83,5 +90,6 @@ def read_sheet(path: Path) -> list[Row]:
         try:
             rows.append(Row(place, *_row(columns, cells, separator, path.parent)))
         except SplatarError as error:
-            raise SplatarError(f"{place}: {error}") from error
+            hint = " Remarks go in a column named 'notes'." if str(error).startswith("There is no setting") else ""
+            raise SplatarError(f"{place}: {error}{hint}") from error
     return rows

@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,8 +16,10 @@ from torch import Tensor
 
 from splatar.errors import SplatarError
 from splatar.geometry.rotations import rotation_matrices
-from splatar.motion.limits import check_length, read_text
+from splatar.motion.limits import check_length, open_text
 
+MAX_JOINTS = 2000  # A rig with a face and hair has a few hundred.
+_HEADER_LENGTH = 1000 * MAX_JOINTS
 _CHANNELS = [f"{axis}{kind}" for kind in ("position", "rotation") for axis in "xyz"]
 
 
@@ -32,10 +36,10 @@ class Bvh:
 
     def lineage(self, joint: int) -> list[int]:
         """From the root down to the joint."""
-        chain = [joint]
-        while self.parents[chain[-1]] >= 0:
-            chain.append(self.parents[chain[-1]])
-        return chain[::-1]
+        upwards = [joint]
+        while self.parents[upwards[-1]] >= 0:
+            upwards.append(self.parents[upwards[-1]])
+        return upwards[::-1]
 
     def local(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """(t, J, 3, 3) rotations and (t, J, 3) offsets, relative to the parents, for some rows of `values`."""
@@ -61,24 +65,32 @@ class Bvh:
 
 
 def read_bvh(path: Path) -> Bvh:
-    text = read_text(path).lstrip()
-    if not text.startswith("HIERARCHY"):
-        raise SplatarError(f"{path} is not a BVH file, which starts with the word HIERARCHY.")
-    if not (last := re.search(r"Frame\s+Time:.*\n", text)):
-        raise SplatarError(f"{path} is cut short: it ends before its first frame.")
+    with open_text(path) as file:
+        text = (file.read(_HEADER_LENGTH) + file.readline(_HEADER_LENGTH)).lstrip()
+        if not text.startswith("HIERARCHY"):
+            raise SplatarError(f"{path} is not a BVH file, which is text in UTF-8 that starts with the word HIERARCHY.")
+        if not (last := re.search(r"Frame\s+Time:.*\n", text)):
+            raise SplatarError(f"{path} is cut short: it ends before its first frame.")
+        return _read(text[: last.end()], chain(text[last.end() :].splitlines(), file), path)
+
+
+def _read(head: str, lines: Iterator[str], path: Path) -> Bvh:
     try:
-        header = _parse_header(text[: last.end()])
+        header = _parse_header(head)
         joints = _flattened(header.Root, -1, [])
         names = [[name.lower() for name in joint.Channels] for joint, _ in joints]
-        if not (0 < header.FrameTime < np.inf and all(len({*own} & {*_CHANNELS}) == len(own) for own in names)):
+        if not (1e-5 < header.FrameTime < np.inf and all(len({*own} & {*_CHANNELS}) == len(own) for own in names)):
             raise ValueError
-    except (SyntaxError, ValueError, IndexError, RecursionError) as error:
+        seconds = header.FrameCount * header.FrameTime
+    except (SyntaxError, ValueError, IndexError, RecursionError, OverflowError) as error:
         raise SplatarError(f"{path} is damaged: its skeleton or its frame time cannot be read.") from error
-    check_length(path, header.FrameCount, header.FrameCount * header.FrameTime)
+    if len(joints) > MAX_JOINTS:
+        raise SplatarError(f"{path} has {len(joints)} joints; the limit is {MAX_JOINTS}.")
+    check_length(path, header.FrameCount, seconds)
 
     columns = iter(range(count := sum(map(len, names))))
     channels = [{name: next(columns) for name in own} for own in names]
-    values = _parse_frames(text[last.end() :], (header.FrameCount, count), path)
+    values = _parse_frames(lines, (header.FrameCount, count), path)
     offsets = torch.tensor([list(joint.Offset) for joint, _ in joints])
     if not offsets.isfinite().all():
         raise SplatarError(f"{path} is damaged: an OFFSET is not a number.")
@@ -90,7 +102,7 @@ def read_bvh(path: Path) -> Bvh:
 
 def _parse_header(text: str) -> Any:
     """bvhio opens only a path, in the locale's encoding, and cuts a name at its first space."""
-    text = re.sub(r"(?m)^\s*(ROOT|JOINT)[ \t]+(.*)", lambda line: f"{line[1]} {'_'.join(line[2].split())}", text)
+    text = re.sub(r"(?m)^[ \t]*(ROOT|JOINT)[ \t]+(.*)", lambda line: f"{line[1]} {'_'.join(line[2].split())}", text)
     with TemporaryDirectory() as folder:
         copy = Path(folder) / "header.bvh"
         copy.write_text(text, encoding="ascii", errors="replace")
@@ -105,11 +117,12 @@ def _flattened(joint: Any, parent: int, joints: list[tuple[Any, int]]) -> list[t
     return joints
 
 
-def _parse_frames(text: str, shape: tuple[int, int], path: Path) -> Tensor:
+def _parse_frames(lines: Iterator[str], shape: tuple[int, int], path: Path) -> Tensor:
     """NumPy's parser: bvhio makes an object for each joint of each frame, and never returns from a file cut short."""
+    filled = filter(None, (line.strip("\x1a\0 \t\n") for line in lines))
     try:
         with warnings.catch_warnings(action="ignore"):
-            values = np.loadtxt(text.rstrip("\x1a\0 \t\n").splitlines(), np.float32, ndmin=2)
+            values = np.loadtxt(islice(filled, max(shape[0], 0) + 1), np.float32, ndmin=2)
     except ValueError:
         values = np.empty(0, np.float32)
     if values.shape != shape or not np.isfinite(values).all():

@@ -15,11 +15,11 @@ from splatar.body.model import BodyModel
 from splatar.errors import SplatarError
 from splatar.formats.motion import Motion, Pose
 from splatar.formats.skeleton import FINGERS, JOINT, JOINT_COUNT, JOINT_NAMES, JOINT_PARENTS, SIDES
-from splatar.geometry.rotations import rotation_matrices
+from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 from splatar.motion.bvh.file import Bvh, read_bvh
 from splatar.motion.bvh.names import Roles, find_roles
 from splatar.motion.kinematics import zero_pose_joints
-from splatar.motion.turns import angle_between, axis_angles, between, frame, mean_turn, swing
+from splatar.motion.turns import angle_between, between, frame, mean_turn, swing
 from splatar.motion.upright import AXES, World, nearest_axis
 
 _LIMB_BONES = {"hip": "knee", "knee": "ankle", "shoulder": "elbow", "elbow": "wrist"}
@@ -116,7 +116,7 @@ class _Transfer:
         scale = self.leg_length / float(sum(_bone(self.zero, f"left_{name}").norm() for name in ("hip", "knee")))
         pelvis = places[:, [joints[JOINT_NAMES[hip]] for hip in hips]].mean(1)
         pelvis -= scale * world["pelvis"] @ (self.zero[hips].mean(0) - self.zero[0])
-        return Pose(axis_angles(local), pelvis, torch.zeros(len(values), 0))
+        return Pose(rotation_vectors(local), pelvis, torch.zeros(len(values), 0))
 
 
 def _stands(at: dict[str, Tensor]) -> bool:
@@ -163,7 +163,7 @@ def _laid_over(zero: Tensor, at: dict[str, Tensor], *, at_rest: bool) -> Tensor:
                 along, across = bones(name, knuckles[0]), bones(knuckles[2], knuckles[1])
                 turn = frame(along[1], across[1]) @ frame(along[0], across[0]).T
         elif part == "ankle" and at_rest:  # A foot at rest is flat, wherever in it the skeleton has its joints.
-            turn = trunk @ rotation_matrices(axis_angles(trunk.T @ turn) * torch.tensor([0, 1, 1]))
+            turn = trunk @ rotation_matrices(rotation_vectors(trunk.T @ turn) * torch.tensor([0, 1, 1]))
         world[joint] = turn
     return world
 

@@ -21,17 +21,17 @@ _DEPTH_STEP = 0.25  # metres
 
 
 @dataclass(frozen=True)
-class Setting:
+class InScene:
     scene: Scene
     own: Take  # the video's own motion, which says where in the scene the floor and the person were
 
     @staticmethod
-    def load(avatar: Avatar, folder: Path | None) -> "Setting":
+    def load(avatar: Avatar, folder: Path | None) -> "InScene":
         if folder is None:
             raise SplatarError("The scene lies beside the avatar's file, so give the avatar as a path.")
         if not (folder / SCENE_FILE).is_file():
             raise SplatarError(f"There is no {folder / SCENE_FILE}; it is trained with the setting scene.enabled.")
-        return Setting(Scene.load(folder / SCENE_FILE), read_take(avatar, folder))
+        return InScene(Scene.load(folder / SCENE_FILE), read_take(avatar, folder))
 
     def play(
         self, avatar: Avatar, poses: Pose, cameras: CameraPath, shapes: Mapping[str, Tensor]
