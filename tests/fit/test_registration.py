@@ -10,11 +10,13 @@ from splatar.demo.video import demo_camera
 from splatar.errors import SplatarError
 from splatar.fit.figure import Figure
 from splatar.fit.registration import register
+from splatar.fit.supplied import guided
 from splatar.fit.upright import moved_to, upright_world
+from splatar.formats.parameters import Parameters
 from splatar.formats.skeleton import JOINT, JOINT_NAMES
 from splatar.geometry.cameras import Camera, intrinsics, look_at
 
-from .truth import demo_person, true_evidence, true_height
+from .truth import demo_person, still_path, true_evidence, true_height
 
 CAMERA = demo_camera((405, 540))
 TURNING, GESTURING = [0, 3, 6, 9, 12, 15, 18, 21], [25, 28, 30, 33, 36, 39]
@@ -139,3 +141,20 @@ def test_a_smile_held_throughout_is_an_expression_and_not_the_face(smile):
 def test_views_of_nobody_are_refused(evidence):
     with pytest.raises(SplatarError, match="No frame"):
         fitted(replace(evidence, confidence=0 * evidence.confidence))
+
+
+@pytest.mark.slow
+@torch.no_grad()
+def test_another_models_poses_in_a_calibrated_world_give_the_distance_and_so_the_size(motion, evidence):
+    """As X-Humans' do for the default body."""
+    rows, model = torch.tensor([0, 2, 4, 6, 9]), demo_person().body
+    truth, seen = motion.select(rows), replace(evidence.select(rows), cameras=still_path(CAMERA, len(rows)))
+    values = {
+        "poses": truth.poses.rotations.flatten(1),
+        "trans": truth.poses.translation - torch.tensor([0, -0.35, 0.01]),
+    }
+    given = Parameters.of(values, "the truth", relaxed_hands=False, frames=truth.frames.numpy(), model="smplx-male")
+    seen = guided(seen, truth.frames, model, given, None, calibrated=True)
+    found = register(model, seen, 4, fit_focal=False, height=1.5)
+    assert found.identity.height(model) == pytest.approx(true_height(), rel=0.015)
+    torch.testing.assert_close(found.poses.translation, truth.poses.translation, atol=0.025, rtol=0)

@@ -122,8 +122,8 @@ def test_wrong_cameras_are_found_out(evidence):
     with pytest.raises(SplatarError, match="The camera 'left' does not"):
         check(evidence, misplaced)
     check(evidence, torch.cat([true[: 2 * COUNT], misplaced[2 * COUNT :]]), held_out=True)
-    swapped = true.view(-1, COUNT, 4, 4)[:, [1, 0, 2, 3]].flatten(0, 1)
-    for wrong in true.inverse(), torch.diag(torch.tensor([1.0, -1, -1, 1])) @ true, swapped:
+    swapped = [true.view(-1, COUNT, 4, 4)[:, order].flatten(0, 1) for order in ([1, 0, 2, 3], [2, 1, 0, 3])]
+    for wrong in true.inverse(), torch.diag(torch.tensor([1.0, -1, -1, 1])) @ true, *swapped:
         with pytest.raises(SplatarError, match="The cameras disagree"):
             check(evidence, wrong)
 

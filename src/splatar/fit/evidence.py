@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from splatar.capture.footage import Footage
+from splatar.formats.skeleton import JOINT_COUNT
 from splatar.geometry.cameras import CameraPath, project
 from splatar.geometry.moments import Moments
 from splatar.perceive.agreement import turned_round
@@ -31,7 +32,7 @@ class Evidence:
     outward: Tensor  # (T, M, 2) unit normals there, zero where there is no point
     cameras: CameraPath
     device: torch.device = _CPU  # where errors against it are linearised; its own tensors stay on the CPU
-    # (T, 168 + E) a pose's values by a regressor, with the root in camera space, and the precision of each
+    # (T, 168 + E) a pose's values by a regressor, with the root's turn in camera space, and the precision of each
     expected: Tensor | None = None
     trust: Tensor | None = None
     rig_cameras: Tensor | None = None  # (T,) which of a rig's cameras took each view; None if there is only one
@@ -74,6 +75,18 @@ class Evidence:
     @property
     def from_rig(self) -> bool:
         return self.rig_cameras is not None
+
+    @property
+    def placed(self) -> Tensor:
+        """(T,) whether the pelvis's place in the world is expected."""
+        return (
+            torch.zeros_like(self.views, dtype=torch.bool) if self.trust is None else self.trust[:, 3 * JOINT_COUNT] > 0
+        )
+
+    @property
+    def shows_size(self) -> bool:
+        """Whether it tells a small person from a distant one."""
+        return self.from_rig or bool(self.placed.any())
 
     @property
     def moments(self) -> Moments:

@@ -27,7 +27,7 @@ _INDEPENDENT_VIEWS = 8
 _FOCAL_SPREAD = 0.5  # of its logarithm
 _FINGER_SPREAD = 0.06  # of a finger bone's length
 _HEIGHT_NOISE = 0.001  # metres
-_HEIGHT_SPREAD = 0.2  # of the given height, where a rig sees the true one
+_HEIGHT_SPREAD = 0.2  # of the given height, where the evidence shows the true one
 
 
 class Term(Protocol):
@@ -88,7 +88,7 @@ def fit_identity(
     bases = point_modes.permute(1, 2, 0).contiguous(), joint_modes.permute(1, 2, 0)
     ruler = unknowns.ruler.nonzero()[:, 0]
     sole, crown = ruler[body.template[ruler, 1].argsort()[[0, -1]]]
-    height_noise = _HEIGHT_SPREAD * unknowns.height if evidence.from_rig else _HEIGHT_NOISE
+    height_noise = _HEIGHT_SPREAD * unknowns.height if evidence.shows_size else _HEIGHT_NOISE
     growth = F.pad(vertex_modes[:, crown, 1] - vertex_modes[:, sole, 1], (0, 1)) / height_noise
 
     # Shapes that shorten limbs shrink the fingers too, and a fist says little against it. So they keep their share.

@@ -21,7 +21,7 @@ from splatar.fit.offsets import clothing_offsets, landmark_misses, offsets_to_fa
 from splatar.fit.outline import Silhouette
 from splatar.fit.problem import SharedUnknowns, Term, fit_identity, fit_poses, zoomed
 from splatar.fit.schedule import KEY_VIEWS, TOLERANCE, annealed, spread_views
-from splatar.fit.size import BODY_SPANS, seen_size
+from splatar.fit.size import true_size
 from splatar.fit.skirt import find_skirt, without_skirt_outline
 from splatar.fit.skirt_mesh import SKIRT, outer_silhouette
 from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
@@ -48,14 +48,14 @@ def register(
 ) -> Registration:
     """Fit everything, or everything but the joint and face `offsets`. `steps` is the length of each phase.
 
-    A rig must be in metres. It sees how tall the person is, so `height` is not used.
+    A rig must be in metres. `height` is used only if the evidence does not show the person's size.
     """
     if not (evidence.confidence[:, TRUNK] > 0).sum(1).ge(2).any():
         raise SplatarError("No frame outside the held-out ones shows a person clearly enough to fit a body to.")
     with tqdm(total=6 + fit_focal, desc="Fitting the body", unit="phase") as progress:
         identity = fit_face_identity(body, evidence, steps, offsets=offsets)
         face = identity.applied(body).template
-        if size := seen_size(Figure.of(body), evidence, BODY_SPANS):
+        if size := true_size(Figure.of(body), evidence):
             identity = identity.grown(body, size)
             height = identity.height(body)
         figure, freedom = Figure.of(identity.applied(body)), shown_freedom(body, evidence)

@@ -1,4 +1,4 @@
-"""How large a rig's cameras show the person to be. One camera cannot tell."""
+"""How large the person is, by a rig's cameras or by a dataset's word on their distance. One camera cannot tell."""
 
 from dataclasses import replace
 
@@ -7,6 +7,8 @@ from torch import Tensor
 
 from splatar.fit.evidence import Evidence
 from splatar.fit.figure import Figure
+from splatar.fit.freedom import ROTATION_VALUES, SKELETAL_VALUES
+from splatar.fit.initial import place_body
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.skeleton import SIDES
 from splatar.geometry.triangulation import meeting_points, rays
@@ -33,8 +35,21 @@ def seen_size(figure: Figure, evidence: Evidence, spans: list[tuple[int, int]]) 
     return float(ratios.median()) if len(ratios) else None
 
 
+def true_size(figure: Figure, evidence: Evidence) -> float | None:
+    """Roughly, the person's size over the figure's, if the evidence shows it."""
+    if evidence.expected is None or not (placed := evidence.placed).any():
+        return seen_size(figure, evidence, BODY_SPANS)
+    places = evidence.expected[:, ROTATION_VALUES:SKELETAL_VALUES], place_body(figure, evidence).translation
+    true, own = evidence.cameras.to_camera(torch.stack(places, 1))[placed, :, 2].T
+    return float((true / own).median())
+
+
 def at_face_size(figure: Figure, evidence: Evidence) -> Evidence:
-    """With a rig grown or shrunk until the person's face is as large as the figure's."""
+    """For a face on a rigid body: with no word on where it is, and any rig scaled to make it the figure's size."""
+    if evidence.trust is not None:
+        evidence = replace(
+            evidence, trust=evidence.trust.index_fill(1, torch.arange(ROTATION_VALUES, SKELETAL_VALUES), 0)
+        )
     size = seen_size(figure, evidence, FACE_SPANS)
     return rescaled(evidence, 1 / size) if size else evidence
 

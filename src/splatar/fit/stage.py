@@ -71,7 +71,7 @@ def fit_body(
     if first_faces:
         model = with_expected_head(model, first_faces)
     evidence = Evidence.gather(footage, fitting_cameras(given), list(range(len(views))), device=choose_device(device))
-    evidence = guided(evidence, frame_numbers, model, first_poses, first_faces)
+    evidence = guided(evidence, frame_numbers, model, first_poses, first_faces, calibrated=given.calibrated)
     if given.is_rig:
         unit = metres_per_unit(model, evidence.select(training), metric=given.metric, height=subject.height)
         evidence = rescaled(evidence, unit)

@@ -22,18 +22,31 @@ from splatar.geometry.rotations import rotation_matrices, rotation_vectors
 
 # By how much a regressor usually misses: radians, and for the codes standard deviations.
 _BODY_SPREAD, _FINGER_SPREAD, _JAW_SPREAD, _CODE_SPREAD = 0.1, 0.25, 0.03, 0.4
+_PELVIS_SPREAD = 0.02  # metres between two body models' pelvis joints
 
 
 def guided(
-    evidence: Evidence, frames: Tensor, body: BodyModel, poses: Parameters | None, faces: Parameters | None
+    evidence: Evidence,
+    frames: Tensor,
+    body: BodyModel,
+    poses: Parameters | None,
+    faces: Parameters | None,
+    *,
+    calibrated: bool = False,
 ) -> Evidence:
-    """The evidence of the (T,) source `frames`, with what a body regressor and a face regressor expect of each."""
+    """The evidence of the (T,) source `frames`, with what a body regressor and a face regressor expect of each.
+
+    Poses in the world of `calibrated` cameras also say how far away the person is, which one camera cannot see.
+    """
     if poses is None and faces is None:
         return evidence
     expected = flatten(body.rig.at_rest()).repeat(len(frames), 1)
     spreads, jaw = torch.full_like(expected, torch.inf), slice(3 * JOINT["jaw"], 3 * JOINT["jaw"] + 3)
     if poses is not None:
         known, found = poses_at(poses, frames, body)
+        if calibrated and not poses.in_camera:
+            place = slice(ROTATION_VALUES, SKELETAL_VALUES)
+            expected[known, place], spreads[known, place] = found.translation, _PELVIS_SPREAD
         if not poses.in_camera:
             found = moved(evidence.cameras.viewmats[known], found)
         usual = torch.full((len(JOINT), 3), _BODY_SPREAD)

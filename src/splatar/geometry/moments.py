@@ -26,7 +26,13 @@ class Moments:
         return values.new_zeros(len(self.firsts), *values.shape[1:]).index_add_(0, self.rows, values)
 
     def most_typical(self, values: Tensor, weights: Tensor) -> Tensor:
-        """(M,) each moment's view whose (T, D) values are nearest to its others', which count by their (T,) weights."""
+        """(M,) each moment's view whose (T, D) values are nearest to its others', which count by their (T,) weights.
+
+        A view without weight is the last choice.
+        """
         groups = torch.arange(len(values)).tensor_split(self.firsts[1:])
         costs = ((values[group, None] - values[group]).norm(dim=-1) @ weights[group] for group in groups)
-        return self.firsts + torch.stack([cost.argmin() for cost in costs])
+        best = [
+            cost.masked_fill(weights[group] == 0, torch.inf).argmin() for cost, group in zip(costs, groups, strict=True)
+        ]
+        return self.firsts + torch.stack(best)

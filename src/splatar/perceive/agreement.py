@@ -1,5 +1,6 @@
 """Whether the cameras of a rig agree on where the person is, and on which way they face."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -14,11 +15,12 @@ from splatar.geometry.cameras import CameraPath
 from splatar.geometry.moments import Moments
 from splatar.geometry.triangulation import meeting_points, rays
 
+_BODY, _FACE = LANDMARK_GROUPS["body"], LANDMARK_GROUPS["face"]
 _SURE = 0.3
-_WIDEST_MISS = 0.12  # of the spread of a view's landmarks; a right camera's miss is a quarter of this
-_CONVENTIONS = (
-    "Each matrix must take the world to its camera, with x right, y down and z forward, and the videos must be in step."
-)
+# The most by which a camera's median view may differ from the others.
+_WIDEST_MISS = 0.12  # of the spread of the body's landmarks: about 7 cm. A right camera's is a sixth of that
+_WIDEST_TURN = math.radians(50)
+_FEWEST_FACES = 3
 
 
 def turned_round(guesses: Tensor, confidence: Tensor, cameras: CameraPath, moments: Moments) -> Tensor:
@@ -26,10 +28,33 @@ def turned_round(guesses: Tensor, confidence: Tensor, cameras: CameraPath, momen
 
     A detector takes a back for a front, and may do so for as long as it sees nothing else.
     """
-    shoulders = guesses[:, [LANDMARK["left_shoulder"]]] - guesses[:, [LANDMARK["right_shoulder"]]]
-    leftward, body = F.normalize(cameras.to_world(shoulders)[:, 0], dim=-1), confidence[:, LANDMARK_GROUPS["body"]]
-    weights = body.mean(1) + 0.5 * confidence[:, LANDMARK_GROUPS["face"]].mean(1)
+    leftward = _leftward(guesses, cameras)
+    weights = confidence[:, _BODY].mean(1) + 0.5 * confidence[:, _FACE].mean(1)
     return (leftward * leftward[moments.most_typical(leftward, weights)][moments.rows]).sum(-1) < 0
+
+
+def check_rig(capture: Capture, observations: Observations, cameras: CameraPath) -> None:
+    """Refuse cameras that cannot have taken these pictures. Only the training views have a say."""
+    seen, tracks = _Sightings.of(capture, observations, cameras), capture.by_camera()
+    usable = torch.from_numpy(observations.valid) & torch.tensor([not view.held_out for view in capture.views])
+    if (seen.moments.summed(usable.int()) < 2).all():
+        raise SplatarError("No two cameras show the person at the same time, so their videos cannot be put together.")
+    if seen.discord(usable, [*tracks.values()]) <= 1:
+        return
+    without = {
+        name: seen.discord(usable.index_fill(0, torch.tensor(rows), False), [*tracks.values()])
+        for name, rows in tracks.items()
+    }
+    culprit, runner_up, *others = sorted(without, key=without.__getitem__)
+    if others and without[culprit] <= min(1, without[runner_up] / 2):
+        raise SplatarError(
+            f"The camera {culprit!r} does not see the person as the others do; "
+            "correct its calibration or its timing, see that no two videos have each other's names, or take it out."
+        )
+    raise SplatarError(
+        "The cameras disagree on where the person is. Each video must have its own camera's name and be in step, "
+        "and each matrix must take the world to the camera, with x right, y down and z forward."
+    )
 
 
 @dataclass(frozen=True)
@@ -39,49 +64,62 @@ class _Sightings:
     origins: Tensor  # (T, 1, 3)
     directions: Tensor  # (T, L, 3)
     sure: Tensor  # (T, L)
+    spreads: Tensor  # (T,) radians: the root mean square from the landmarks' middle
+    leftward: Tensor  # (T, 3) in the world; zero if there are no guesses
+    faces: Tensor  # (T,) whether one is shown, which leaves no doubt about left and right
     moments: Moments
 
+    @staticmethod
+    def of(capture: Capture, seen: Observations, cameras: CameraPath) -> "_Sightings":
+        moments = Moments.of(torch.tensor([view.frame for view in capture.views]))
+        points, confidence, guesses = (
+            torch.from_numpy(one).float() for one in (seen.points, seen.confidence, seen.guesses)
+        )
+        origins, directions = rays(cameras, points[:, _BODY])
+        faces, sure = confidence[:, _FACE].any(1), confidence[:, _BODY] > _SURE
+        # A close-up is not held to a finer measure than the whole body, whose unseen part the guesses give.
+        flat = guesses[:, _BODY, :2]
+        whole = (_spread(flat, torch.ones_like(sure)) / _spread(flat, sure)).nan_to_num(1, 1).clamp(min=1)
+        spreads, doubtful = (
+            _spread(directions, sure) * whole,
+            turned_round(guesses, confidence, cameras, moments) & ~faces,
+        )
+        return _Sightings(
+            origins, directions, sure & ~doubtful[:, None], spreads, _leftward(guesses, cameras), faces, moments
+        )
+
+    def discord(self, used: Tensor, tracks: list[list[int]]) -> float:
+        """How far the worst camera is from the others in the (T,) `used` views; 1 is the limit."""
+        misses, (turns, against) = self.misses(used), self._turns(used)
+        scores = [misses[rows].nanmedian() / _WIDEST_MISS for rows in tracks]
+        scores += [turns[rows].nanmedian() / _WIDEST_TURN for rows in tracks]
+        scores += [2 * against[rows].nanmean() for rows in tracks if against[rows].isfinite().sum() >= _FEWEST_FACES]
+        return float(torch.stack(scores).nan_to_num(0).max())
+
     def misses(self, used: Tensor) -> Tensor:
-        """(T,) how far each of the `used` views' rays pass from where theirs all meet; NaN if nothing says."""
-        weights = (self.sure & used[:, None]).float()
-        points, solid = meeting_points(self.origins, self.directions, weights, self.moments.rows)
-        towards = F.normalize(points[self.moments.rows] - self.origins, dim=-1)
-        shares = F.normalize(weights, p=1, dim=1)[..., None]
-        offsets = self.directions - (shares * self.directions).sum(1, keepdim=True)
-        spreads = (shares * offsets.square()).sum((1, 2)).sqrt()
-        angles = torch.where(
-            solid[self.moments.rows] & (weights > 0), (towards - self.directions).norm(dim=-1), torch.nan
-        )
-        return angles.nanmedian(1).values / spreads
+        """(T,) how far a view's rays pass from where all of its time meet, in spreads; NaN if nothing says."""
+        rows, counted = self.moments.rows, self.sure & used[:, None]
+        points, solid = meeting_points(self.origins, self.directions, counted.float(), rows)
+        angles = (F.normalize(points[rows] - self.origins, dim=-1) - self.directions).norm(dim=-1)
+        return angles.masked_fill(~(solid[rows] & counted), torch.nan).nanmedian(1).values / self.spreads
+
+    def _turns(self, used: Tensor) -> tuple[Tensor, Tensor]:
+        """(T,) each: the angle of the shoulders' line to the typical view's, and 1 for a face that looks the other way
+        from two or more views. NaN if nothing says."""
+        moments, used = self.moments, used & self.leftward.any(1)
+        own = self.leftward * used[:, None]
+        cosines = (own * own[moments.most_typical(own, used.float())][moments.rows]).sum(-1)
+        others, counts = moments.summed(own)[moments.rows] - own, moments.summed(used.int())[moments.rows]
+        against = ((own * others).sum(-1) < -0.5).float().masked_fill(~(used & self.faces & (counts > 2)), torch.nan)
+        return cosines.abs().clamp(max=1).acos().masked_fill(~used, torch.nan), against
 
 
-def check_rig(capture: Capture, observations: Observations, cameras: CameraPath) -> None:
-    """Refuse cameras that cannot have taken these pictures. Only the training views have a say."""
-    moments, body = Moments.of(torch.tensor([view.frame for view in capture.views])), LANDMARK_GROUPS["body"]
-    points, confidence, guesses = (
-        torch.from_numpy(array).float()
-        for array in (observations.points, observations.confidence, observations.guesses)
-    )
-    seen = _Sightings(*rays(cameras, points[:, body]), confidence[:, body] > _SURE, moments)
-    usable = torch.from_numpy(observations.valid) & torch.tensor([not view.held_out for view in capture.views])
-    if (moments.summed(usable.int()) < 2).all():
-        raise SplatarError("No two cameras show the person at the same time, so their videos cannot be put together.")
-    # Left and right are open to doubt where a camera sees the back, so such views are passed over.
-    doubtful = turned_round(guesses, confidence, cameras, moments) & ~confidence[:, LANDMARK_GROUPS["face"]].any(1)
-    usable &= ~doubtful
-    tracks = capture.by_camera()
+def _leftward(guesses: Tensor, cameras: CameraPath) -> Tensor:
+    shoulders = guesses[:, [LANDMARK["left_shoulder"]]] - guesses[:, [LANDMARK["right_shoulder"]]]
+    return F.normalize(cameras.to_world(shoulders)[:, 0], dim=-1)
 
-    def worst(without: str | None) -> float:
-        misses = seen.misses(usable.index_fill(0, torch.tensor(tracks.get(without, []), dtype=torch.long), False))  # type: ignore[arg-type]
-        medians = torch.stack([misses[rows].nanmedian() for rows in tracks.values()])
-        return float(medians.nan_to_num(0).max())
 
-    if worst(None) <= _WIDEST_MISS:
-        return
-    culprit = min(tracks, key=worst)
-    if len(tracks) > 2 and worst(culprit) <= _WIDEST_MISS:
-        raise SplatarError(
-            f"The camera {culprit!r} does not see the person where the others do; "
-            "correct its calibration or its timing, or take its video out."
-        )
-    raise SplatarError(f"The cameras disagree on where the person is, so the calibration is wrong. {_CONVENTIONS}")
+def _spread(points: Tensor, counted: Tensor) -> Tensor:
+    """(T,) for (T, L, D) points."""
+    shares = F.normalize(counted.float(), p=1, dim=1)[..., None]
+    return (shares * (points - (shares * points).sum(1, keepdim=True)).square()).sum((1, 2)).sqrt()
