@@ -122,8 +122,10 @@ def test_wrong_cameras_are_found_out(evidence):
     with pytest.raises(SplatarError, match="The camera 'left' does not"):
         check(evidence, misplaced)
     check(evidence, torch.cat([true[: 2 * COUNT], misplaced[2 * COUNT :]]), held_out=True)
-    swapped = [true.view(-1, COUNT, 4, 4)[:, order].flatten(0, 1) for order in ([1, 0, 2, 3], [2, 1, 0, 3])]
-    for wrong in true.inverse(), torch.diag(torch.tensor([1.0, -1, -1, 1])) @ true, *swapped:
+    for order in [1, 0, 2, 3], [2, 1, 0, 3]:  # The front camera is one of the two that are swapped.
+        with pytest.raises(SplatarError, match=r"(The cameras disagree|The camera 'front').* name"):
+            check(evidence, true.view(-1, COUNT, 4, 4)[:, order].flatten(0, 1))
+    for wrong in true.inverse(), torch.diag(torch.tensor([1.0, -1, -1, 1])) @ true:
         with pytest.raises(SplatarError, match="The cameras disagree"):
             check(evidence, wrong)
 

@@ -48,7 +48,7 @@ def choose_training_views(capture: Capture, observations: Observations, masks: P
 
     A rig's views of one time are taken together, so that its pose is aligned from all sides; at least one time is.
     """
-    rows = np.flatnonzero(observations.valid & [not view.held_out for view in capture.views])
+    rows = np.array(observations.training_rows(capture), int)
     if len(rows) <= count:
         return rows.tolist()
     # A little of time itself spreads the choice over a video in which nothing else changes.
