@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self, TextIO
 
 import cv2
+import mediapipe
 import numpy as np
 from mediapipe.framework.calculator_pb2 import CalculatorGraphConfig
 from mediapipe.framework.formats.rect_pb2 import NormalizedRect
@@ -33,6 +35,7 @@ _HAND_CROP = {side: f"handlandmarksleftandrightcpu__{side}_hand_tracking_roi" fo
 _HAND_SCORES = ("handedness", "hand_presence_score")
 _LONE_HAND_NODE = "handlandmarkcpu__"
 _BODY_CROP, _FACE_CROP = "poselandmarkcpu__pose_rect", "facelandmarksfromposecpu__face_tracking_roi"
+_CROPPED_MASK = "poselandmarkcpu__poselandmarkbyroicpu__roi_segmentation_mask"
 _BODY_INPUT, _HAND_INPUT, _FACE_INPUT = 256, 224, 192  # the side of each network's image
 
 
@@ -82,6 +85,15 @@ def _pixels(landmarks: Any, crop: Any, input_side: int, image: np.ndarray) -> np
     return points
 
 
+def _mask(cropped: np.ndarray, crop: Any, image: np.ndarray) -> np.ndarray:
+    """(H, W) uint8, from the network's own."""
+    size = np.array(image.shape[1::-1])
+    cos, sin = np.cos(crop.rotation), np.sin(crop.rotation)
+    axes = np.array([[cos, -sin], [sin, cos]]) * size * (crop.width, crop.height)
+    placing = np.column_stack([axes / _BODY_INPUT, size * (crop.x_center, crop.y_center) - axes.sum(1) / 2])
+    return cv2.warpAffine(cv2.convertScaleAbs(cropped, alpha=255), placing, size.tolist())
+
+
 def _hand(result: Any, landmarks: Any, node: str, crop: Any, image: np.ndarray) -> Hand | None:
     if landmarks is None:
         return None
@@ -124,7 +136,7 @@ def _detection(result: Any, image: np.ndarray, hand_model: SolutionBase) -> Dete
 
     points = guesses[:, :2].copy()
     guesses[body] = _coordinates(result.pose_world_landmarks)
-    return Detection(points, confidence, guesses, cv2.convertScaleAbs(result.segmentation_mask, alpha=255))
+    return Detection(points, confidence, guesses, _mask(result.segmentation_mask, getattr(result, _BODY_CROP), image))
 
 
 def _hand_network() -> SolutionBase:
@@ -142,14 +154,26 @@ def _hand_network() -> SolutionBase:
     )
 
 
+def _graph() -> CalculatorGraphConfig:
+    """Holistic's, but its mask stays in the body's crop: enlarging it in floats is slow."""
+    root, whole = Path(mediapipe.__file__).parents[1], mediapipe.ValidatedGraphConfig()
+    whole.initialize(binary_graph_path=str(root / _GRAPH))
+    graph = CalculatorGraphConfig.FromString(whole.binary_config)
+    for node in list(graph.node):
+        if node.calculator == "WarpAffineCalculator" or "posesegmentationfiltering" in node.name:
+            graph.node.remove(node)
+        elif node.calculator == "FromImageCalculator":
+            node.input_stream[:] = [f"IMAGE:{_CROPPED_MASK}"]
+    return graph
+
+
 def _holistic() -> SolutionBase:
     return SolutionBase(
-        binary_graph_path=_GRAPH,
+        graph_config=_graph(),
         side_inputs={
             "model_complexity": 1,  # the only one in the wheel
             "smooth_landmarks": False,  # its filters lag; the fit smooths in both directions
             "enable_segmentation": True,
-            "smooth_segmentation": False,
             "refine_face_landmarks": True,
             "use_prev_landmarks": True,
         },
@@ -187,6 +211,7 @@ class Tracker:
 
     def follow(self, image: np.ndarray, *, jump: bool = False) -> Detection | None:
         """In a (H, W, 3) uint8 image. A `jump` comes too long after the last one for the tracker's crop to hold."""
+        image = np.lib.stride_tricks.as_strided(image, writeable=False)  # or MediaPipe would copy it
         result, fresh = _run(self._model, image=image), not self._followed
         if not fresh and result.pose_landmarks is None:  # lost: only now does the graph search the whole image
             result, fresh = _run(self._model, image=image), True

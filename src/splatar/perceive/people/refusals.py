@@ -82,5 +82,5 @@ def check_quality(capture: Capture, own: list[Sighting]) -> None:
 def unseen_parts(own: list[Sighting], observations: Observations) -> list[str]:
     """What the avatar will have to guess. That is no reason to refuse, but worth knowing before the training."""
     knees = observations.confidence[[one.row for one in own]][:, [LANDMARK[f"{side}_knee"] for side in SIDES]]
-    shown = {"back": any(abs(one.look.yaw) > _FROM_BEHIND for one in own), "legs": knees.any()}
+    shown = {"back": any(abs(one.look.yaw) > _FROM_BEHIND for one in own), "legs": knees.max() > 0.5}
     return [part for part, seen in shown.items() if not seen]
