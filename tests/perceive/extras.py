@@ -67,8 +67,9 @@ def turning(count=24, **options):
 class Film:
     """`scenes` has the people in each view, from the back to the front."""
 
-    def __init__(self, scenes, rooms=None, held_out=(), cameras=("video",), grade=lambda image: image):
+    def __init__(self, scenes, rooms=None, held_out=(), cameras=("video",), grade=lambda image: image, desk=HEIGHT):
         self.scenes, self.grade, self.rooms = scenes, grade, rooms or [room()] * len(scenes)
+        self.desk = desk  # the row at which it starts
         places = [divmod(row, len(cameras)) for row in range(len(scenes))]
         views = tuple(
             View(image=f"{row:06}.jpg", frame=frame, camera=cameras[camera], held_out=frame in held_out)
@@ -83,6 +84,8 @@ class Film:
             layer = extra.drawn()
             cv2.copyTo(layer[..., :3].copy(), layer[..., 3].copy(), image)
             masks = [mask & ~layer[..., 3] for mask in masks] + [layer[..., 3].copy()]
+        for layer in (image, *masks):
+            layer[self.desk :] = 0
         merged = [mask for mask, extra in zip(masks, self.scenes[row], strict=True) if extra.merged]
         return self.grade(image), [np.maximum.reduce([mask, *merged]) for mask in masks]
 

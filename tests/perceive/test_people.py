@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from splatar.capture.footage import Footage
 from splatar.errors import SplatarError
 from splatar.formats.dropped import DROPPED_FILE, DROPPED_PICTURE, Dropped, Reason
 from splatar.formats.images import read_image
@@ -17,7 +18,7 @@ from splatar.perceive import landmarks
 from splatar.perceive.plate import everybody
 from splatar.settings.estimators import ScreeningSettings
 
-from .extras import BLUE, WIDTH, YELLOW, Extra, Film, room, turning
+from .extras import BLUE, HEIGHT, WIDTH, YELLOW, Extra, Film, room, turning
 
 STRANGER = Extra(front=BLUE, legs=YELLOW)
 
@@ -126,6 +127,16 @@ def test_two_seconds_from_the_front_are_enough_but_get_a_warning(observe, capsys
     assert "back" in capsys.readouterr().err
     observe(Film(alone(turning(8))))
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("desk", [80, 105, HEIGHT])
+def test_the_edge_of_a_desk_is_neither_outline_nor_background(observe, tmp_path, desk):
+    assert not observe(Film([[Extra()]] * 4, desk=desk))[1]
+    footage = Footage.load(tmp_path / "frames", tmp_path / "out", tmp_path / "out")
+    rows = footage.mask(2)[footage.unhidden(2)]
+    assert desk - 5 < len(rows) <= desk
+    assert rows[-1].any() == (desk < HEIGHT)
+    assert footage.observations.confidence[:, LANDMARK["left_knee"]].any() == (desk == HEIGHT)
 
 
 def test_held_out_frames_have_no_say_in_who_is_followed(observe):

@@ -50,7 +50,7 @@ class Evidence:
         seen = footage.observations.select(views)
         edges = torch.zeros(len(views), OUTLINE_POINTS, 4)
         for row in np.flatnonzero(seen.valid & outlines):
-            edges[row] = torch.from_numpy(trace_outline(footage.mask(views[row])))
+            edges[row] = torch.from_numpy(trace_outline(footage.mask(views[row])[footage.unhidden(views[row])]))
         points, confidence = (
             torch.from_numpy(seen.points).float(),
             torch.from_numpy(seen.confidence * seen.valid[:, None]).float(),

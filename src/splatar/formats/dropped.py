@@ -1,4 +1,4 @@
-"""Which frames the landmarks stage left out, and why."""
+"""Which frames, and parts of frames, the landmarks stage left out, and why."""
 
 from enum import StrEnum
 from typing import Literal
@@ -36,9 +36,10 @@ class Loss(Document):
 class Dropped(Document):
     version: Literal[1] = 1
     losses: tuple[Loss, ...]  # the largest first
+    hidden_below: dict[int, int]  # by view: the row of pixels from which a desk or the like hides the person
 
     @staticmethod
-    def of(reasons: dict[int, Reason], capture: Capture) -> "Dropped":
+    def of(reasons: dict[int, Reason], hidden_below: dict[int, int], capture: Capture) -> "Dropped":
         """From the reason for each dropped view."""
         losses, times = [], np.array(capture.pose_rows())
         for reason in Reason:
@@ -46,4 +47,4 @@ class Dropped(Document):
                 stretches = np.split(np.array(rows), np.flatnonzero(np.diff(times[rows]) > 1) + 1)
                 spans = tuple((capture.seconds(some[0]), capture.seconds(some[-1])) for some in stretches)
                 losses.append(Loss(reason=reason, views=tuple(rows), spans=spans))
-        return Dropped(losses=tuple(sorted(losses, key=lambda loss: -len(loss.views))))
+        return Dropped(losses=tuple(sorted(losses, key=lambda loss: -len(loss.views))), hidden_below=hidden_below)

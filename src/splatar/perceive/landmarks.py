@@ -80,7 +80,7 @@ def _review(
     frames: Path, capture: Capture, sightings: list[Sighting], found: Screened, folder: Path, *, strict: bool
 ) -> None:
     """Refuse the video, or tell the user what is left out of it."""
-    valid, dropped = found.observations.valid, Dropped.of(found.reasons, capture)
+    valid, dropped = found.observations.valid, Dropped.of(found.reasons, found.hidden_below, capture)
     shown = {one.row: one for one in reversed(sightings)} | found.subject
     check_amount(capture, valid, dropped.losses, shown, strict=strict)
     own = [one for row, one in sorted(found.subject.items()) if valid[row] and not capture.views[row].held_out]

@@ -25,7 +25,8 @@ class Target:
 
     @staticmethod
     def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
-        return Target.of(footage.image(view), footage.mask(view), camera)
+        rows = footage.unhidden(view)
+        return Target.of(footage.image(view)[rows], footage.mask(view)[rows], camera)
 
     @staticmethod
     def cut_out_all(footage: Footage, views: list[int], path: CameraPath) -> "list[Target]":

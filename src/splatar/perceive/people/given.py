@@ -1,5 +1,6 @@
 """When other keypoints, or the user's masks, already say who the subject is."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,5 @@ def with_given(found: Screened, given: Observations, capture: Capture) -> Screen
     reasons = {row: why for row, why in found.reasons.items() if why not in (Reason.NOBODY, Reason.FLIPPED)}
     reasons |= dict.fromkeys(np.flatnonzero(~given.valid).tolist(), Reason.NOBODY)
     valid = ~np.isin(np.arange(len(lends)), list(reasons))
-    return Screened(
-        Observations(given.points, given.confidence * valid[:, None], guesses, valid), found.subject, reasons
-    )
+    observations = Observations(given.points, given.confidence * valid[:, None], guesses, valid)
+    return replace(found, observations=observations, reasons=reasons)

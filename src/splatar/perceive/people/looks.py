@@ -14,14 +14,14 @@ _BINS, _RANGES = (10, 12, 12), (0, 256, 68, 188, 68, 188)  # of OpenCV's 8-bit L
 _FEWEST_PIXELS = 150  # of a part that counts as shown
 _PART_WEIGHTS = np.array([0.6, 1, 1], np.float32)  # head, top, legs: a head changes most as it turns
 # Metres.
-_HEAD_RADIUS, _LIMB_RADIUS, _BONE_RADIUS, _REACH = 0.12, 0.06, 0.02, 0.22
+_HEAD_RADIUS, _LIMB_RADIUS, _BONE_RADIUS, _REACH, _SHIN = 0.12, 0.06, 0.02, 0.22, 0.25
 
 
 def _chains(*names: str) -> list[list[int]]:
     return [[LANDMARK[f"{side}_{name}"] for name in names] for side in SIDES]
 
 
-_EARS, _SHOULDERS, _HIPS = (np.ravel(_chains(name)) for name in ("ear", "shoulder", "hip"))
+_EARS, _SHOULDERS, _HIPS, _ANKLES = (np.ravel(_chains(name)) for name in ("ear", "shoulder", "hip", "ankle"))
 _TORSO = [*_SHOULDERS, *_HIPS[::-1]]
 _UPPER_ARMS, _LEGS = _chains("shoulder", "elbow"), _chains("hip", "knee", "ankle")
 _LIMBS = _chains("shoulder", "elbow", "wrist", "index") + _chains("hip", "knee", "ankle", "foot_index")
@@ -42,6 +42,7 @@ class Look:
     yaw: float  # radians, 0 when facing the camera
     spill: float  # the share of the mask that is out of the skeleton's reach
     gaps: float  # the share of the torso and bones, as far as they are in the frame, that the mask lacks
+    ledge: float  # the row of pixels at which a desk or the like cuts the person off; infinite if nothing does
     brightness: float  # the grey level of the person's highlights
     crispness: float  # the share of their strongest edges' slope that a slight blur takes away
 
@@ -68,6 +69,17 @@ def _pixels_per_metre(points: np.ndarray, guesses: np.ndarray) -> float:
     return max(float(spread / max(true_spread, 0.1)), 1.0)
 
 
+def _ledge(person: np.ndarray, bottom: int, points: np.ndarray, scale: float) -> float:
+    """The mask ends at the row `bottom`. It is cut off if the skeleton goes on, and the frame too."""
+    if bottom > 0.98 * len(person) or points[_ANKLES, 1].min() < bottom + _SHIN * scale:
+        return np.inf
+    # Hands that lie on a desk reach lower than its far edge.
+    left, right = (points[_HIPS, 0].mean() + np.array([-1, 1]) * _HEAD_RADIUS * scale).astype(int).clip(0)
+    trunk = person[:bottom, left:right][::-1]
+    above = np.median(trunk.argmax(0)) if trunk.size else 0
+    return float(bottom - min(above, _REACH * scale) - _BONE_RADIUS * scale)
+
+
 def _crispness(grey: np.ndarray, where: np.ndarray) -> float:
     def steepest(image: np.ndarray) -> float:
         across, down = (slope[where].astype(np.float32) for slope in cv2.spatialGradient(image))
@@ -84,6 +96,7 @@ def describe(image: np.ndarray, mask: np.ndarray, points: np.ndarray, guesses: n
         return None
     scale, zoom = _pixels_per_metre(points, guesses), (_WORKING_AREA / area) ** 0.5
     left, top, width, height = cv2.boundingRect(person)
+    ledge = _ledge(person, top + height, points, scale)
     corners = np.vstack([points, (left, top), (left + width, top + height)])
     low, high = (np.clip(ends, 0, mask.shape[::-1]).astype(int) for ends in (corners.min(0) - 4, corners.max(0) + 4))
     image, person = (_resized(layer[low[1] : high[1], low[0] : high[0]], zoom) for layer in (image, person))
@@ -119,6 +132,7 @@ def describe(image: np.ndarray, mask: np.ndarray, points: np.ndarray, guesses: n
         yaw=float(np.arctan2(depth, sideways)),
         spill=float((inside & ~reach).sum() / max(inside.sum(), 1)),
         gaps=float((bones & ~inside).sum() / max(bones.sum(), 1)),
+        ledge=ledge,
         brightness=float(np.quantile(grey[person > 0], 0.98)),
         crispness=_crispness(grey, person > 0),
     )

@@ -1,13 +1,14 @@
 """Choosing the subject, and the views of them that are fit to use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
 
 from splatar.formats.capture import Capture
 from splatar.formats.dropped import Reason
+from splatar.formats.landmarks import LANDMARK, LANDMARK_GROUPS
 from splatar.formats.observations import Observations
 from splatar.perceive.people import flaws
 from splatar.perceive.people.crowd import Sighting
@@ -16,6 +17,7 @@ from splatar.perceive.people.refusals import Refusal, rivals
 from splatar.perceive.repair import face_confidence, repair
 from splatar.settings.estimators import ScreeningSettings
 
+_LOWER_BODY = slice(LANDMARK["left_hip"], LANDMARK_GROUPS["body"].stop)
 _RIVAL = 2 / 3  # of the subject's weight
 
 
@@ -24,6 +26,7 @@ class Screened:
     observations: Observations
     subject: dict[int, Sighting]  # by row, in the dropped views too
     reasons: dict[int, Reason]  # by row, for each invalid view
+    hidden_below: dict[int, int] = field(default_factory=dict)  # as in `Dropped`
 
 
 def _subject(sightings: list[Sighting], capture: Capture, settings: ScreeningSettings) -> Person | None:
@@ -63,6 +66,18 @@ def _judged(own: list[Sighting], capture: Capture, *, strict: bool) -> tuple[Obs
     return repaired, reasons | dict.fromkeys(rows[kept & ~repaired.valid].tolist(), Reason.FLIPPED)
 
 
+def _hide_legs(found: Screened, own: list[Sighting], held_out: np.ndarray) -> None:
+    """If something cuts the person off in most training views, its edge takes the place of the frame's."""
+    own = [one for one in own if found.observations.valid[one.row]]
+    ledges = [one.look.ledge for one in own if not held_out[one.row]]
+    if np.isfinite(ledges).sum() <= len(ledges) / 2:
+        return
+    for one in own:
+        if np.isfinite(one.look.ledge):
+            found.hidden_below[one.row] = max(1, int(one.look.ledge))
+            found.observations.confidence[one.row, _LOWER_BODY] *= one.points[_LOWER_BODY, 1] < one.look.ledge
+
+
 def screen(sightings: list[Sighting], capture: Capture, settings: ScreeningSettings) -> Screened:
     """Camera by camera. Training views are judged among themselves, and held-out views among all."""
     held_out = np.array([view.held_out for view in capture.views])
@@ -82,6 +97,7 @@ def screen(sightings: list[Sighting], capture: Capture, settings: ScreeningSetti
             note(person.sightings, ~held_out)
             if tested := [one for one in recognised(person, seen, capture) if held_out[one.row]]:
                 note(sorted(person.sightings + tested, key=lambda one: one.row), held_out)
+            _hide_legs(found, [one for one in seen if one is found.subject.get(one.row)], held_out)
     peopled = {one.row for one in sightings}
     for row in np.flatnonzero(~found.observations.valid).tolist():
         found.reasons.setdefault(row, Reason.OTHER if row in peopled else Reason.NOBODY)
