@@ -22,6 +22,7 @@ from splatar.evaluate.stills import telling_views
 from splatar.evaluate.timings import Timing, read_timing
 from splatar.fit.summary import FitSummary, ViewFit
 from splatar.formats.capture import Capture
+from splatar.formats.dropped import Loss, Reason
 from splatar.formats.landmarks import LANDMARK
 from splatar.formats.motion import Pose
 from splatar.formats.observations import Observations
@@ -164,6 +165,7 @@ class Page(HTMLParser):
             shares={"whole body": 1},
             held_out={},
             tracking={0: picture},
+            dropped={"losses": [Loss(reason=Reason.NOBODY, views=(0, 1), spans=((0, 0.5),))], "sheet": picture},
             loss_chart=chart,
             fit_chart=chart,
         )
@@ -174,6 +176,10 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data)
+
+
+def test_the_frames_left_out_are_listed():
+    assert "2 frames in which nobody was found (at 0.0 to 0.5 s)" in Page("plain").texts
 
 
 def test_a_hostile_name_stays_text():

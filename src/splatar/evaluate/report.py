@@ -25,6 +25,8 @@ from splatar.fit.identity import IDENTITY_FILE, Identity
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE, SUMMARY_FILE, FitSummary
 from splatar.formats.atomic import write_text
 from splatar.formats.cameras import Cameras
+from splatar.formats.dropped import DROPPED_FILE, DROPPED_PICTURE, Dropped
+from splatar.formats.images import read_image
 from splatar.formats.motion import Motion, Pose
 from splatar.geometry.cameras import CameraPath
 from splatar.train.history import TrainingHistory
@@ -73,6 +75,7 @@ def write_report(
             summary.views[view].frame: tracking_still(footage, view, person, poses[view], path[view], _SMALL)
             for view in telling_views(fit_errors(summary), footage.observations.valid)
         },
+        dropped=_dropped(landmarks),
         loss_chart=line_chart(training.steps, {"loss": training.losses}, "step", "loss for each pixel"),
         fit_chart=_fit_chart(footage, summary),
     )
@@ -94,6 +97,12 @@ def gather_findings(
         poorly_fitted_share=float((fit_errors(summary)[valid] > POOR_FIT).mean()),
         pose_drift=training.pose_drift,
     )
+
+
+def _dropped(landmarks: Path) -> dict[str, Any] | None:
+    if not (landmarks / DROPPED_PICTURE).exists():
+        return None
+    return {"losses": Dropped.load(landmarks / DROPPED_FILE).losses, "sheet": read_image(landmarks / DROPPED_PICTURE)}
 
 
 def _caricature(folder: Path) -> dict[str, Any]:
