@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 TRITON := .venv/.triton
 
-.PHONY: setup demo test test-slow lint format reference pins wheel
+.PHONY: setup demo test test-quick test-slow lint format reference pins wheel
 
 setup: $(INSTALLED)  ## Make .venv from the pinned versions. PYTHON=... chooses the interpreter.
 
@@ -22,8 +22,11 @@ $(TRITON): $(INSTALLED)
 	@$(BIN)/python -m pip show -qq triton || $(BIN)/python -m pip install -qq --no-deps triton==3.6.0
 	@touch $@
 
-test: lint $(TRITON)  ## Lint, types and tests.
-	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 --dist loadfile
+test: $(TRITON)  ## Lint, types and tests, side by side: the type checker uses only one core.
+	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
+
+test-quick: $(TRITON)
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(TRITON)  ## The tests that take minutes, or need Blender, Slurm or downloads.
 	$(BIN)/python -m pytest -q -m slow

@@ -6,12 +6,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from splatar.demo.video import demo_camera, film
 from splatar.formats.video import write_video
 
 from ..fit.truth import demo_person, true_height
+from ..shared import made_once
 
 SIZE, FRAME_COUNT = (360, 480), 50
 HELD_OUT = (1, 20, 21, 46)
@@ -39,26 +41,36 @@ def splatar_run(video, settings, *arguments):
 @dataclass(frozen=True)
 class DemoRun:
     folder: Path
-    frames: list  # of (H, W, 3) uint8
+
+    @property
+    def video(self):
+        return self.folder / "Zoë's take.mkv"
+
+    @property
+    def frames(self):
+        """(T, H, W, 3) uint8."""
+        return np.load(self.folder / "frames.npy")
 
     @property
     def results(self):
         return self.folder / "results" / "Zoë's take"
 
-    def write_inputs(self):
+    def write_inputs(self, frames):
+        np.save(self.folder / "frames.npy", frames)
         # FFV1 is lossless and codes each frame alone, so a change to one frame changes no other.
-        write_video(self.folder / "Zoë's take.mkv", self.frames, demo_person().motion(FRAME_COUNT).fps)
+        write_video(self.video, frames, demo_person().motion(FRAME_COUNT).fps)
         (self.folder / "settings.yaml").write_text(json.dumps(SETTINGS | {"subject": {"height": true_height()}}))
 
     def run(self, *arguments):
-        return splatar_run(self.folder / "Zoë's take.mkv", self.folder / "settings.yaml", *arguments)
+        return splatar_run(self.video, self.folder / "settings.yaml", *arguments)
 
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    poses = demo_person().motion(FRAME_COUNT).poses
-    frames = film(demo_person(), (poses[row] for row in range(FRAME_COUNT)), demo_camera(SIZE))
-    demo = DemoRun(tmp_path_factory.mktemp("demo"), list(frames))
-    demo.write_inputs()
-    assert demo.run().startswith("Done")
-    return demo
+    def make(folder):
+        poses = demo_person().motion(FRAME_COUNT).poses
+        frames = film(demo_person(), (poses[row] for row in range(FRAME_COUNT)), demo_camera(SIZE))
+        DemoRun(folder).write_inputs(list(frames))
+        assert DemoRun(folder).run().startswith("Done")
+
+    return DemoRun(made_once(tmp_path_factory, "demo", make))

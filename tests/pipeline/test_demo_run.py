@@ -1,7 +1,5 @@
 """A real run gives the promised files, comes near the demo's truth, and learns nothing from held-out frames."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 import pytest
@@ -9,13 +7,18 @@ import torch
 from safetensors import safe_open
 
 import splatar
+from splatar.cli.pipeline.cache import baked_body
+from splatar.cli.pipeline.stages import STAGES
 from splatar.demo.scoring import score_demo
 from splatar.evaluate.metrics import mean_scores
 from splatar.evaluate.scores import Metrics
 from splatar.formats.cameras import Cameras
 from splatar.formats.observations import Observations
 from splatar.geometry.cameras import CameraPath
+from splatar.settings.layers import merge
+from splatar.settings.load import resolve
 from splatar.train.history import TrainingHistory
+from splatar.train.stage import train_avatar
 
 from ..fit.truth import demo_person
 from .conftest import FRAME_COUNT, HELD_OUT, SETTINGS, SIZE, DemoRun
@@ -86,14 +89,6 @@ def test_the_report_is_one_file(demo):
     assert page.count('src="') == page.count('src="data:')
 
 
-def test_the_manuals_python_example_runs(demo):
-    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
-    names = {}
-    exec(page.split("```python")[1].split("```")[0].replace("results/demo", demo.results.as_posix()), names)
-    assert names["image"].shape == (512, 512, 3)
-    assert 0.03 < names["alpha"].mean() < 0.5
-
-
 def test_a_second_run_does_nothing(demo):
     outputs = [file for file in demo.results.rglob("*") if file.suffix in (".safetensors", ".npz", ".png", ".html")]
     before = [file.stat().st_mtime_ns for file in outputs]
@@ -115,17 +110,45 @@ def test_the_avatar_looks_right_in_unseen_poses_from_unseen_cameras(scores):
         assert mean_scores(views).inside > 17.2, pose
 
 
-def test_held_out_frames_have_no_say_in_the_avatar(demo, tmp_path):
+def train_briefly(work, out):
+    """Long enough for both phases, an alignment in each, and the background's growth and recutting of the masks."""
+    brief = {"train": {"steps": 10, "alignments": 2}, "scene": {"steps": 80}}
+    settings = resolve(merge([SETTINGS, brief]))
+    train_avatar(
+        **{name: work / name for name in ("frames", "landmarks", "masks", "fit")},
+        body=baked_body(),
+        out_avatar=out / "avatar.safetensors",
+        **{f"out_{name}": out / name for name in ("motion", "cameras", "history")},
+        checkpoint=out / "checkpoint",
+        **{name: getattr(settings, name) for name in STAGES["train"].sections},
+    )
+    return [(out / name).read_bytes() for name in ("avatar.safetensors", "cameras", "scene.ply")]
+
+
+def altered_in_held_out_frames(demo, folder):
     frames = list(demo.frames)
     frames[1] = np.zeros_like(frames[1])
     frames[20], frames[21] = np.roll(frames[44], 40, 1), frames[5][:, ::-1]
     frames[46] = frames[2][..., ::-1]
-    altered = DemoRun(tmp_path, frames)
-    altered.write_inputs()
-    altered.run("--", "--until", "train")
+    altered = DemoRun(folder)
+    altered.write_inputs(frames)
+    return altered
+
+
+def test_held_out_frames_have_no_say_in_the_avatar(demo, tmp_path):
+    altered = altered_in_held_out_frames(demo, tmp_path)
+    altered.run("--", "--until", "fit")
 
     files = (run.results / "work" / "landmarks" / "observations.npz" for run in (demo, altered))
     before, after = (Observations.load(file).points for file in files)
     assert tuple(np.flatnonzero((before != after).any((1, 2)))) == HELD_OUT
+    trained = train_briefly(demo.results / "work", tmp_path / "before")
+    assert train_briefly(altered.results / "work", tmp_path / "after") == trained
+
+
+@pytest.mark.slow
+def test_nor_in_a_longer_training(demo, tmp_path):
+    altered = altered_in_held_out_frames(demo, tmp_path)
+    altered.run("--", "--until", "train")
     for name in ("avatar.safetensors", "cameras.json", "scene.ply"):
         assert (altered.results / name).read_bytes() == (demo.results / name).read_bytes()

@@ -1,7 +1,6 @@
 """The stages from the fit on, run on a few frames of the demo person with true landmarks and masks."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from splatar.settings.sections import AvatarSettings, EvalSettings, FitSettings,
 from splatar.train.stage import train_avatar
 
 from ..fit.truth import as_bytes, demo_person, observe
+from ..shared import made_once
 
 CAMERA = demo_camera((180, 240))
 TRAINING = {"steps": 20, "alignments": 2}
@@ -90,15 +90,11 @@ def _trained_files(out):
 
 def small_run(tmp_path_factory):
     """One fit and one short training, shared by all tests: the studio, and the folder of results."""
-    return _small_run(tmp_path_factory.getbasetemp())
 
+    def make(root):
+        studio = Studio.film(root / "shared frames", [0, 9, 15, 16, 22, 30, 31, 42], held_out=[16, 31])
+        studio.fit(root / "shared", steps=4)
+        studio.train(root / "shared", **TRAINING)
 
-@cache
-def _small_run(root):
-    studio, out = (
-        Studio.film(root / "shared frames", [0, 9, 15, 16, 22, 30, 31, 42], held_out=[16, 31]),
-        root / "shared",
-    )
-    studio.fit(out, steps=4)
-    studio.train(out, **TRAINING)
-    return studio, out
+    root = made_once(tmp_path_factory, "small run", make)
+    return Studio(root / "shared frames"), root / "shared"

@@ -13,6 +13,8 @@ import pytest
 from splatar.cli.pipeline.stages import STAGES
 from splatar.settings.home import workflow_home
 
+from ..forked import run_forked
+
 QUICK_BAKE = """
 def bake_anny(out):
     with open(out, "a") as file:
@@ -24,14 +26,16 @@ class Checkout:
     def __init__(self, root):
         self.root, self.results, self.package = root, root / "results", root / "src" / "splatar"
 
-    def start(self, program, *arguments, cwd=None, within=(), **variables):
+    def environment(self, variables):
         # No virtual environment on PATH: the rules must find their own Python.
         env = os.environ | {"PATH": os.defpath, "PYTHONPATH": str(self.root / "src")}
-        env |= {"SPLATAR_CACHE": str(self.root / "cache"), **variables}
+        return env | {"SPLATAR_CACHE": str(self.root / "cache"), **variables}
+
+    def start(self, program, *arguments, cwd=None, within=(), **variables):
         return subprocess.Popen(
             [*within, Path(sys.executable).with_name(program), *arguments],
             cwd=cwd or self.root,
-            env=env,
+            env=self.environment(variables),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -39,11 +43,16 @@ class Checkout:
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background shell passes on "ignore".
         )
 
-    def call(self, *arguments, status=0, **options):
-        process = self.start(*arguments, **options)
-        out, err = process.communicate(timeout=200)
-        assert process.returncode == status, out + err
-        return subprocess.CompletedProcess(arguments, status, out, err)
+    def call(self, *arguments, status=0, cwd=None, within=None, **variables):
+        """In a fork, which starts sooner. With `within`, even if empty, as the installed command."""
+        if within is None:
+            done = run_forked(*arguments, cwd=cwd or self.root, env=self.environment(variables))
+        else:
+            process = self.start(*arguments, cwd=cwd, within=within, **variables)
+            printed = process.communicate(timeout=200)
+            done = subprocess.CompletedProcess(arguments, process.returncode, *printed)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
 
     def run(self, *arguments, **options):
         return self.call("splatar", "run", *arguments, **options)
@@ -77,7 +86,7 @@ def built(tmp_path_factory):
     for module, source in sources.items():
         (checkout.root / "src" / f"{module.replace('.', '/')}.py").write_text(source)
     checkout.add_video("data/alice/take.MP4")
-    checkout.call("snakemake", "--cores", "2")
+    checkout.call("snakemake", "--cores", "2", within=())
     return checkout
 
 
