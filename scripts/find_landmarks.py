@@ -90,6 +90,7 @@ def observe(person: DemoPerson, shot: Shot, size: int) -> View:
     colour, coverage = person.render(pose, camera)
     image = colour + (1 - coverage[..., None]) * torch.tensor([0.68, 0.72, 0.72])
     detection = next(track([(255 * image).byte().contiguous().numpy()], [True]))
+    assert detection, "Holistic found nobody"
     found = torch.from_numpy(detection.confidence > 0.5)[:, None]
     return View(person.shape, pose, camera, torch.where(found, torch.from_numpy(detection.points), torch.nan))
 
