@@ -174,6 +174,15 @@ def test_nersemble_as_released(tmp_path, videos, release, whole):
     assert plate.mean((0, 1)) == pytest.approx(SWAP @ picture(1, 0)[0, 0], abs=3)
 
 
+def test_one_of_nersembles_cameras_is_a_video_with_a_known_lens(tmp_path, videos):
+    _, sequence = nersemble(tmp_path / "set", "second", videos)
+    (sequence / "images" / f"cam_{SERIALS[0]}.mp4").unlink()
+    capture, cameras = extracted(sequence, tmp_path, start=0.03)
+    assert [view.frame for view in capture.views] == [1, 2, 3, 4, 5]
+    assert not cameras.is_rig and cameras.source == "supplied"
+    np.testing.assert_allclose(cameras.views[0].K, K)
+
+
 def test_a_grade_acts_on_linear_light():
     ramp = np.arange(256, dtype=np.uint8)[None, :, None].repeat(3, 2)
     assert np.array_equal(Grade(np.eye(3), linear=True).applied(ramp), ramp)

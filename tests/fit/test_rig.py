@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.testing import assert_close
 
 from splatar.demo.rig import rig_cameras
@@ -12,7 +13,7 @@ from splatar.demo.scoring import motion_errors, true_body
 from splatar.errors import SplatarError
 from splatar.fit.evidence import OUTLINE_POINTS, Evidence, trace_outline
 from splatar.fit.figure import Figure
-from splatar.fit.freedom import BODY_JOINTS, Freedom
+from splatar.fit.freedom import BODY_JOINTS, Freedom, flatten
 from splatar.fit.initial import place_body
 from splatar.fit.landmarks import body_sets
 from splatar.fit.problem import fit_poses
@@ -89,6 +90,18 @@ def test_a_camera_that_takes_the_back_for_the_front_is_outvoted(figure, motion, 
     placed, true = figure.posed(place_body(figure, seen)), figure.posed(motion.poses[seen.moments.rows])
     assert_close(placed.orientations[:, 0], true.orientations[:, 0], atol=0.15, rtol=0)
     assert_close(placed.joints[:, 0], true.joints[:, 0], atol=0.04, rtol=0)
+
+
+@pytest.mark.parametrize("regressed", [False, True])
+def test_the_body_is_placed_from_flat_landmarks_too(figure, motion, evidence, regressed):
+    seen, truth = replace(evidence, guesses=0 * evidence.guesses), motion.poses[evidence.moments.rows]
+    if regressed:  # Its root is of no use, being in the space of one of the cameras.
+        expected = F.pad(flatten(truth)[:, 3:], (3, 0))
+        seen = replace(seen, expected=expected, trust=F.pad(torch.ones(len(truth), 162), (3, expected.shape[1] - 165)))
+    placed = place_body(figure, seen)
+    assert torch.equal(placed.rotations[:, 1:], truth.rotations[:, 1:]) == regressed
+    assert_close(*(figure.posed(poses).orientations[:, 0] for poses in (placed, truth)), atol=0.3, rtol=0)
+    assert_close(placed.translation, truth.translation, atol=0.05, rtol=0)
 
 
 @pytest.mark.parametrize("spans", [BODY_SPANS, FACE_SPANS])

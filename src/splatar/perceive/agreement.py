@@ -18,9 +18,10 @@ from splatar.geometry.triangulation import meeting_points, rays
 _BODY, _FACE = LANDMARK_GROUPS["body"], LANDMARK_GROUPS["face"]
 _SURE = 0.3
 # The most by which a camera's median view may differ from the others.
-_WIDEST_MISS = 0.12  # of the spread of the body's landmarks: about 7 cm. A right camera's is a sixth of that
+_WIDEST_MISS = 0.08  # of the spread of the body's landmarks: about 4 cm. A right camera's is a quarter of that
 _WIDEST_TURN = math.radians(50)
 _FEWEST_FACES = 3
+_OVERRULE = "To go on all the same, set cameras.check_rig to false."
 
 
 def turned_round(guesses: Tensor, confidence: Tensor, cameras: CameraPath, moments: Moments) -> Tensor:
@@ -49,11 +50,13 @@ def check_rig(capture: Capture, observations: Observations, cameras: CameraPath)
     if others and without[culprit] <= min(1, without[runner_up] / 2):
         raise SplatarError(
             f"The camera {culprit!r} does not see the person as the others do; "
-            "correct its calibration or its timing, see that no two videos have each other's names, or take it out."
+            "correct its calibration or its timing, see that no two videos have each other's names, or take it out. "
+            f"{_OVERRULE}"
         )
     raise SplatarError(
         "The cameras disagree on where the person is. Each video must have its own camera's name and be in step, "
-        "and each matrix must take the world to the camera, with x right, y down and z forward."
+        "and each matrix must take the world to the camera, with x right, y down and z forward. "
+        f"{_OVERRULE}"
     )
 
 

@@ -68,7 +68,7 @@ def estimate_cameras(
     capture = Capture.load(frames / CAPTURE_FILE)
     if file := supplied(frames, CAMERAS):
         found = Cameras.load(file)
-        if found.is_rig:
+        if found.is_rig and cameras.check_rig:
             # Imported here, since they load torch, which this stage has no other use for.
             from splatar.geometry.cameras import CameraPath
             from splatar.perceive.agreement import check_rig

@@ -14,6 +14,8 @@ class CameraSettings(Section):
     """COLMAP reconstructs at most this many training frames. The others are located against its model."""
     max_side: int = Field(1280, ge=256, le=4096)
     """The longer side, in pixels, beyond which frames are scaled down for COLMAP."""
+    check_rig: bool = True
+    """Whether to stop if a rig's cameras disagree on where the person is."""
 
 
 class SceneSettings(Section):

@@ -72,6 +72,10 @@ def _grades(folder: NeRSembleFolder, sequence: Path) -> dict[str, Grade]:
         if not matrices or any(matrix.shape[1] not in TERMS for matrix in matrices.values()):
             raise SplatarError(f"{path} should hold a matrix of 3 rows and {sorted(TERMS)} columns for each camera.")
         return {serial: Grade(matrix, linear=True) for serial, matrix in matrices.items()}
-    affine = {path.stem: numbers(load_pickle(path), None, (-1, 4), path) for path in folder.color_corrections(sequence)}
+    return {path.stem: _affine_grade(path) for path in folder.color_corrections(sequence)}
+
+
+def _affine_grade(path: Path) -> Grade:
+    matrix = numbers(numbers(load_pickle(path), None, (-1, 4), path)[:3], None, (3, 4), path)
     # Its colours are rows, which multiply the matrix from the left.
-    return {serial: Grade(np.c_[one[:3, :3].T, one[:3, 3]], linear=False) for serial, one in affine.items()}
+    return Grade(np.c_[matrix[:, :3].T, matrix[:, 3]], linear=False)
