@@ -82,6 +82,6 @@ def split_frames(
     return training, sorted(held_out)
 
 
-def spread(items: list[int], count: int) -> list[int]:
+def spread(items: Sequence[int], count: int) -> list[int]:
     """At most `count` evenly spaced items, from the first to the last."""
     return [items[round(position)] for position in np.linspace(0, len(items) - 1, min(count, len(items)))]

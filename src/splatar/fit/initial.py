@@ -144,8 +144,10 @@ def _on_all_rays(figure: Figure, seen: Evidence, poses: Pose, landmarks: Tensor)
     """Moved until the `landmarks` lie nearest to the rays on which all views of a time see them."""
     located, rows = figure.posed(poses).skeleton_only().locate(figure.first_landmark + landmarks), seen.moments.rows
     origins, directions = rays(seen.cameras, seen.points[:, landmarks])
-    lines = (values.flatten(0, 1) for values in (origins - located, directions, seen.confidence[:, landmarks]))
-    shifts, solid = meeting_points(*lines, rows.repeat_interleave(len(landmarks)))
+    origins, directions, weights = (
+        one.flatten(0, 1) for one in (origins - located, directions, seen.confidence[:, landmarks])
+    )
+    shifts, solid = meeting_points(origins, directions, weights, rows.repeat_interleave(len(landmarks)))
     return replace(poses, translation=poses.translation + (shifts * solid[:, None])[rows])
 
 

@@ -70,5 +70,5 @@ def choose_training_views(capture: Capture, observations: Observations, masks: P
         if chosen and len(chosen) + len(together) > count:
             break
         chosen += together.tolist()
-        novelty = np.min([novelty, *map(distances, together)], axis=0)
+        novelty = np.min([novelty, *map(distances, together.tolist())], axis=0)
     return rows[sorted(chosen)].tolist()
