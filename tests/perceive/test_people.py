@@ -84,6 +84,10 @@ def test_walking_in_from_the_lens_and_out_at_the_side_is_left_out(observe):
     assert dropped == {Reason.NOBODY: [0, 1, 33], Reason.PASSING: [2, 3, 4, 32]}
 
 
+def test_somebody_who_sits_at_the_side_of_the_picture_throughout_is_not_leaving(observe):
+    assert not observe(Film(alone([Extra(x=0.12, scale=300), Extra(x=0.15, scale=300)] * 3)))[1]
+
+
 def test_only_the_main_shot_is_kept_on_both_sides_of_an_insert(observe):
     rooms = [room()] * 9 + [room(1)] * 6 + [room()] * 9
     assert observe(Film(alone(turning()), rooms))[1] == {Reason.OTHER_SHOT: list(range(9, 15))}

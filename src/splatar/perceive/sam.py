@@ -38,7 +38,7 @@ class Segmenter:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            kind = AutoConfig.from_pretrained(folder).model_type
+            kind = AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type
             network: Any = {"sam": SamModel, "sam2": Sam2Model, "sam2_video": Sam2Model}[kind]
             self.model, loading = network.from_pretrained(folder, use_safetensors=True, output_loading_info=True)
         except (OSError, ValueError, KeyError, RuntimeError) as error:

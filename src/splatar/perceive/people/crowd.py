@@ -1,6 +1,6 @@
 """Everybody in a run of views. Holistic follows one person, so each is painted out before it looks for the next."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,8 @@ class Sighting:
     mask: Path
     look: Look
     backdrop: np.ndarray  # (32, 32, 4) uint8: the view, and how much of each cell somebody covers
-    touched: bool = False  # by somebody else, in the picture
+    company: int = 0  # how many others were found in the view
+    touched: bool = False  # by one of them, in the picture
 
 
 def sketch(mask: np.ndarray) -> np.ndarray:
@@ -61,9 +62,12 @@ def _painted_out(image: np.ndarray, people: list[np.ndarray]) -> np.ndarray:
 
 
 def find_people(
-    images: dict[int, Path], jumps: Sequence[bool], masks: Path, advance: Callable[[], object]
+    images: dict[int, Path], jumps: np.ndarray, masks: Path, advance: Callable[[], object]
 ) -> list[Sighting]:
-    """Track the `images`, by row, once for each person in them. Rough masks go into the folder `masks`."""
+    """Track the `images`, by row, once for each person in them. Rough masks go into the folder `masks`.
+
+    `jumps` are as in `Tracker.follow`, and `advance` is called once for each image.
+    """
     found: dict[int, list[Sighting]] = {row: [] for row in images}
     sketches: dict[int, list[np.ndarray]] = {row: [] for row in images}
 
@@ -88,9 +92,9 @@ def find_people(
         own, path = sketch(seen.mask), masks / f"{row}-{len(found[row])}.png"
         write_image(path, seen.mask)
         behind = backdrop(image, np.maximum.reduce([own, *sketches[row]]))
-        new = Sighting(row, seen.points, seen.confidence, seen.guesses, path, look, behind)
+        new = Sighting(row, seen.points, seen.confidence, seen.guesses, path, look, behind, len(found[row]))
         for other, theirs in zip(found[row], sketches[row], strict=True):
-            other.backdrop = behind
+            other.backdrop, other.company = behind, new.company
             if (_grown(own, _TOUCH_MARGIN) & _grown(theirs, _TOUCH_MARGIN)).any():
                 new.touched |= other.look.scale > _DISTANT * look.scale
                 other.touched |= look.scale > _DISTANT * other.look.scale

@@ -18,8 +18,9 @@ from splatar.perceive.people.looks import softened
 
 _OWN_COLOUR, _OFTEN = 0.004, 0.25  # a colour is the person's if it covers this share of them, this often
 _MOST_FOR_A_SIDE = 0.08  # of the views: a long wait must not outvote the rest of a turn
-# By how much each share must exceed its usual value for something to be in the way, and to still be.
-_STRANGE_COLOURS, _SPILL, _GAPS = (0.06, 0.015), (0.05, 0.015), (0.15, 0.05)
+# By how much each share must exceed its usual value for something to be in the way, and to still be. From
+# behind, the detector often draws both legs in the gap between them, which alone makes gaps of 0.2.
+_STRANGE_COLOURS, _SPILL, _GAPS = (0.08, 0.015), (0.1, 0.015), (0.25, 0.05)
 _ECLIPSE_SECONDS = 1.0  # for this long, somebody who passes right behind the person may go unnoticed
 
 _CUT_LEVELS, _NOISE_LEVELS, _CUT_RATIO = 12.0, 2.0, 3.0  # grey levels; and against the camera's own movement
@@ -27,6 +28,7 @@ _FEWEST_CELLS, _SHOT_SAMPLES = 60, 4
 
 _JOINTS = [LANDMARK[f"{side}_{name}"] for side in SIDES for name in ("ear", "shoulder", "hip", "knee", "ankle")]
 _CLOSE = 1.25  # times the usual scale
+_HALF_OUT = 0.15  # metres from the middle of the shoulders to the frame's side, and as much less than usual
 _WALKING = 0.3  # a second: metres sideways, or the logarithm of scale
 
 
@@ -43,9 +45,11 @@ def oddities(own: list[Sighting], training: np.ndarray) -> np.ndarray:
 def obstructed(own: list[Sighting], training: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     """Somebody or something hides the person, or has got into their mask."""
     excess, (clear, slight) = oddities(own, training), np.transpose([_STRANGE_COLOURS, _SPILL, _GAPS])[..., None]
-    sure = (excess > clear).any(0) | [one.touched for one in own]
-    for before, after in pairwise(np.flatnonzero(sure)):
-        sure[before:after] |= seconds[after] - seconds[before] < _ECLIPSE_SECONDS
+    touched, company = np.array([(one.touched, one.company) for one in own], int).T
+    sure = (excess > clear).any(0) | (touched > 0)
+    for before, after in pairwise(np.flatnonzero(touched)):
+        if seconds[after] - seconds[before] < _ECLIPSE_SECONDS:
+            sure[before:after] |= company[before:after] < company[before]
     return binary_propagation(sure, mask=sure | (excess > slight).any(0))
 
 
@@ -86,7 +90,8 @@ def passing(
     framed = ((joints > 0) & (joints < size)).all(-1).sum(1)
     scales, across = np.array([(one.look.scale, one.look.centre[0]) for one in own]).T
     close = scales > _CLOSE * np.median(scales[training])
-    aside = np.minimum(across, size[0] - across) < 0.15 * scales
+    margins = np.minimum(across, size[0] - across) / scales
+    aside = margins < min(_HALF_OUT, np.median(margins[training]) - _HALF_OUT)
     cut_off = close & (framed < np.median(framed[training]))
     if len(own) < 2:
         return cut_off

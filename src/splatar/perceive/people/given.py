@@ -14,6 +14,7 @@ from splatar.perceive.people.crowd import Sighting
 from splatar.perceive.people.screening import Screened
 
 _BODY = LANDMARK_GROUPS["body"]
+_HOLISTICS_OWN: set[Reason] = {Reason.NOBODY, Reason.FLIPPED}  # failures that say nothing about other keypoints
 
 
 def _mostly_on(mask: Path, points: np.ndarray, confidence: np.ndarray) -> bool:
@@ -42,7 +43,7 @@ def with_given(found: Screened, given: Observations, capture: Capture) -> Screen
         for row in rows if len(lenders) else ():
             lender = row if lends[row] else lenders[np.abs(lenders - row).argmin()]
             guesses[row, _BODY] = found.observations.guesses[lender, _BODY]
-    reasons = {row: why for row, why in found.reasons.items() if why not in (Reason.NOBODY, Reason.FLIPPED)}
+    reasons = {row: why for row, why in found.reasons.items() if why not in _HOLISTICS_OWN}
     reasons |= dict.fromkeys(np.flatnonzero(~given.valid).tolist(), Reason.NOBODY)
     valid = ~np.isin(np.arange(len(lends)), list(reasons))
     observations = Observations(given.points, given.confidence * valid[:, None], guesses, valid)

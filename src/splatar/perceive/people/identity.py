@@ -11,7 +11,7 @@ from splatar.formats.capture import Capture
 from splatar.perceive.people.crowd import Sighting
 from splatar.perceive.people.looks import Look, unlikeness
 
-_SAME, _RELATED = 0.3, 0.6  # in `unlikeness`: of one person from one side, and from the next side
+_SAME, _RELATED = 0.3, 0.45  # in `unlikeness`: of one person from one side, and from the next side
 _NEW_SIDE = np.radians(25)
 _REFERENCES = 300  # sightings that are all compared with each other
 _MOST_CANDIDATES = 6
@@ -99,7 +99,8 @@ def people(sightings: list[Sighting], capture: Capture, first: Sighting | None =
     for _ in range(_MOST_CANDIDATES):
         if not left:
             return
-        references = [left[index] for index in spread(list(range(len(left))), _REFERENCES)] + [first] * bool(first)
+        references = [left[index] for index in spread(list(range(len(left))), _REFERENCES)]
+        references += [first] if first else []
         apart = unlikeness(*[[one.look for one in references]] * 2)
         support = np.maximum(_SAME - apart, 0) @ [_prominence(one, capture) for one in references]
         seed = len(references) - 1 if first else int(support.argmax())

@@ -58,7 +58,7 @@ def softened(shares: np.ndarray) -> np.ndarray:
 def unlikeness(first: list[Look], second: list[Look]) -> np.ndarray:
     """(F, S) from 0 to 1: how little colour is shared by the least alike of the parts that both show."""
     ours, theirs = (np.stack([look.parts for look in looks], 1).astype(np.float32) for looks in (first, second))
-    compared = ours.any(-1)[:, :, None] & theirs.any(-1)[:, None]
+    compared = ours.max(-1)[:, :, None] * theirs.max(-1)[:, None] > 0
     apart = (1 - ours @ theirs.swapaxes(1, 2)) * _PART_WEIGHTS[:, None, None]
     return np.where(compared.any(0), (apart * compared).max(0), 1)
 

@@ -33,7 +33,7 @@ class Refusal(Exception):
 def rivals(first: list[Sighting], second: list[Sighting], capture: Capture) -> tuple[str, list[Exhibit]]:
     exhibits, choices = [], []
     for number, own in enumerate(sorted([first, second], key=lambda own: own[len(own) // 2].look.centre[0]), start=1):
-        one = own[len(own) // 2]
+        one = min(own, key=lambda one: (one.touched, abs(one.look.yaw)))
         choices.append(f"'screening.follow=[{capture.seconds(one.row):.2f},{one.look.centre[0] / capture.width:.2f}]'")
         exhibits.append(Exhibit(one.row, f"person {number}", one.mask))
     return (

@@ -51,7 +51,7 @@ def _judged(own: list[Sighting], capture: Capture, *, strict: bool) -> tuple[Obs
     )
     raw = Observations(points, confidence, guesses, kept := np.ones(len(own), bool))
     training, faces = np.array([not capture.views[row].held_out for row in rows]), face_confidence(raw) > 0
-    size, reasons = (capture.width, capture.height), {}
+    size, reasons = (capture.width, capture.height), dict[int, Reason]()
     tests: dict[Reason, Callable[[list[Sighting]], np.ndarray]] = {
         Reason.OTHER_SHOT: lambda left: flaws.other_shots(left, training[kept], seconds[kept]),
         Reason.PASSING: lambda left: flaws.passing(left, training[kept], seconds[kept], faces[kept], size),
