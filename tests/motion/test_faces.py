@@ -7,12 +7,13 @@ import torch
 from torch.testing import assert_close
 
 from splatar import SplatarError
+from splatar.formats.capture import Capture, View
 from splatar.formats.skeleton import JOINT
 from splatar.motion.builtin import expressions, wave
 from splatar.motion.face import with_face
 from splatar.motion.kinematics import orientation
 from splatar.motion.playback import duration
-from splatar.motion.sources import read_motion
+from splatar.motion.sources import read_motion, read_take
 
 from .faces import HEADER, take
 
@@ -90,3 +91,15 @@ def test_another_persons_face_comes_without_their_posture_or_looks(avatar, tmp_p
     assert_close(motion.poses.expression, plain.poses.expression, atol=0.01, rtol=0)
     heads = (orientation(each.poses.rotations, JOINT["head"]) for each in (motion, plain))
     assert_close(*heads, atol=0.01, rtol=0)
+
+
+def test_a_video_whose_frame_rate_drops_plays_at_its_true_pace(avatar, tmp_path):
+    seconds = [*(frame / 30 for frame in range(30)), *(1 + frame / 10 for frame in range(11))]
+    views = [View(image=f"{frame}.jpg", frame=frame, seconds=time) for frame, time in enumerate(seconds)]
+    Capture(fps=20, frame_count=41, width=8, height=8, views=views).save(tmp_path / "work/frames/capture.json")
+    filmed = replace(expressions(avatar).select([0] * 41), frames=torch.arange(41), fps=20, leg_length=0.7)
+    weights(filmed, "mouthSmileLeft")[:] = torch.tensor(seconds) / 2  # It grows steadily, by the clock.
+    filmed.save(tmp_path / "motion.npz")
+    take = read_take(avatar, tmp_path)
+    assert_close(weights(take.motion, "mouthSmileLeft"), torch.linspace(0, 1, 41))
+    assert take.source_frames(torch.tensor([0.5, 1, 1.5])).tolist() == pytest.approx([15, 30, 35])

@@ -30,7 +30,7 @@ def _plan_capture(video: Path, info: VideoInfo, frames: FrameSettings, split: Sp
         frame_count=info.frame_count,
         **scaled_size(info.width, info.height, frames.max_side),
         views=tuple(
-            View(image=f"{frame:06d}.jpg", frame=frame, held_out=frame in held_out)
+            View(image=f"{frame:06d}.jpg", frame=frame, seconds=info.seconds[frame], held_out=frame in held_out)
             for frame in sorted([*held_out, *tracked])
         ),
     )

@@ -50,9 +50,11 @@ def export(
         raise SplatarError("--face and --up change a motion; name one with --motion.")
     export_format(out, splats=splats, motion_count=len(sources), frame=frame)
 
+    from splatar.cli.pipeline.execute import available_cores, load_function
+
+    export_avatar = load_function("splatar.export.files", "export_avatar", available_cores())
     from splatar.avatar.model import Avatar
     from splatar.cli.driving import load_motion
-    from splatar.export.files import export_avatar
     from splatar.settings.load import gather
 
     model = Avatar.load(avatar)

@@ -15,6 +15,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # steps of this share of a circle never fall in with
 class View(Document):
     image: str  # a file in the capture's folder
     frame: int  # the time: the source frame's index, from 0 in decode order
+    seconds: float | None = None  # when a video shows it, which for a varying rate is not quite `frame / fps`
     camera: str = "video"
     held_out: bool = False
     source: str | None = None  # the image that it was made from, relative to the subject's folder

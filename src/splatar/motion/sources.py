@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
@@ -14,10 +15,10 @@ from splatar.body.expressions import OVERLAP_NAMES, convert
 from splatar.errors import SplatarError
 from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
 from splatar.formats.archives import open_archive
-from splatar.formats.capture import CAPTURE_FILE, Capture
 from splatar.formats.motion import Motion
 from splatar.motion.builtin import BUILT_IN
 from splatar.motion.face import face_alone, shows_only_a_face, without_resting_face
+from splatar.motion.filmed import at_true_pace, pictures_beside
 from splatar.motion.limits import check_length, check_values
 from splatar.motion.livelink import load_livelink
 from splatar.motion.playback import duration
@@ -41,21 +42,16 @@ class Take:
     cameras: Path | None = None
     first_frame: int = 0  # the source's number for the motion's first pose
     source_fps: float = 30.0
+    played: Tensor | None = None  # (T,) the source's frame for each pose, if its frames were not evenly timed
 
     def source_frames(self, seconds: Tensor) -> Tensor:
-        return self.first_frame + seconds * self.source_fps
+        ticks = seconds * self.source_fps
+        if self.played is None:
+            return self.first_frame + ticks
+        return torch.from_numpy(np.interp(ticks, np.arange(len(self.played)), self.played))
 
     def pictures(self) -> dict[int, Path]:
-        """The video's frames by their numbers, as the workflow or ExAvatar keeps them."""
-        if self.folder is None:
-            return {}
-        folder = self.folder.absolute()
-        if (folder / MOTION_FILE).is_file():
-            frames = (folder.parent if folder.name == "fit" else folder / "work") / "frames"
-            views = Capture.load(frames / CAPTURE_FILE).views if (frames / CAPTURE_FILE).is_file() else ()
-            return {view.frame: frames / view.image for view in views if view.camera == views[0].camera}
-        frames = (folder.parents[1] if folder.parent.name == "smplx_optimized" else folder.parent) / "frames"
-        return {int(path.stem): path for path in frames.glob("*.png") if path.stem.isdecimal()}
+        return pictures_beside(self.folder) if self.folder else {}
 
 
 def read_motion(avatar: Avatar, source: Source) -> Motion:
@@ -74,15 +70,16 @@ def read_take(
     check_values(name, motion)
     own = world is None and is_own(avatar.body, motion)
     only_face |= Path(name).suffix.lower() == ".csv" or (not own and shows_only_a_face(motion))
+    played = None
     if folder and not own:
-        motion = without_resting_face(motion)
+        motion, played = at_true_pace(without_resting_face(motion), folder)
     motion = _with_own_expressions(avatar, motion, name, overlaps)
     if only_face:
         placed, placement = face_alone(avatar, motion), Placement.identity()
     else:
         placed, placement = retarget(avatar.body, motion, world, up)
     cameras = folder / CAMERAS_FILE if folder and (folder / CAMERAS_FILE).is_file() and not only_face else None
-    return Take(placed, placement, folder, cameras, int(motion.frames[0]), motion.fps)
+    return Take(placed, placement, folder, cameras, int(motion.frames[0]), motion.fps, played)
 
 
 def _load(avatar: Avatar, source: Source) -> tuple[Motion, World | None, Path | None]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from splatar.avatar.model import Avatar
@@ -13,6 +12,9 @@ from splatar.export.gltf.document import Document
 from splatar.export.gltf.skeleton import bone_names, bone_offsets, inverse_binds, local_rotations
 from splatar.export.gltf.surface import add_primitive
 from splatar.formats.motion import Motion, Pose
+from splatar.geometry.rotations import rotation_vectors
+
+_CHUNK = 256  # poses at a time
 
 
 def encode_character(
@@ -68,10 +70,14 @@ def _add_animation(
 
 def _quats(avatar: Avatar, poses: Pose) -> Tensor:
     """(T, B, 4) xyzw, each on the side of the one before: some readers blend them component by component."""
-    quats = torch.from_numpy(Rotation.from_matrix(local_rotations(avatar.body, poses).numpy()).as_quat()).float()
-    flips = torch.where((quats[1:] * quats[:-1]).sum(-1, keepdim=True) < 0, -1, 1)
-    quats[1:] *= flips.cumprod(0)
-    return quats.clamp(-1, 1)
+    quats = torch.empty(len(poses), len(avatar.body.joints), 4)
+    for start in range(0, len(poses), _CHUNK):
+        turns = rotation_vectors(local_rotations(avatar.body, poses[start : start + _CHUNK]))
+        half = turns.norm(dim=-1, keepdim=True) / 2
+        quats[start : start + _CHUNK] = torch.cat([turns / 2 * (half / torch.pi).sinc(), half.cos()], -1)
+        joined = quats[max(start - 1, 0) : start + _CHUNK]
+        joined[1:] *= torch.where((joined[1:] * joined[:-1]).sum(-1, keepdim=True) < 0, -1, 1).cumprod(0)
+    return quats.clamp_(-1, 1)
 
 
 def _morph_weights(avatar: Avatar, poses: Pose, shapes: Mapping[str, float]) -> Tensor:
