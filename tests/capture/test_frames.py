@@ -1,6 +1,7 @@
 """However a video is stored, its frames come out upright, in their colours and under their index; junk is refused."""
 
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -263,6 +264,19 @@ def test_a_playlist_cannot_lead_to_another_file(master, tmp_path, name, text):
         extract(tmp_path / name, tmp_path / "out")
 
 
+def test_a_playlist_cannot_lead_to_the_network(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        own.setblocking(False)
+        address = f"http://127.0.0.1:{own.getsockname()[1]}/other.ts"
+        (tmp_path / "list.m3u8").write_text(
+            f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}\n#EXT-X-ENDLIST\n"
+        )
+        with pytest.raises(SplatarError, match="is not a video"):
+            extract(tmp_path / "list.m3u8", tmp_path / "out")
+        with pytest.raises(BlockingIOError):
+            own.accept()
+
+
 def test_what_is_no_video_is_refused(master, tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "notes.mp4").write_text("Not a video.\n" * 200)
@@ -293,6 +307,10 @@ def test_limits_are_stated(master, tmp_path, monkeypatch):
     ffmpeg("-f", "lavfi", "-i", "color=s=8200x16:d=0.3", *H264, tmp_path / "wide.mp4")
     with pytest.raises(SplatarError, match="the limit is 8192"):
         extract(tmp_path / "wide.mp4", tmp_path / "out")
+    ffmpeg("-f", "lavfi", "-i", "color=s=16x16:d=0.3", "-c:v", "png", path := tmp_path / "vast.mkv")
+    path.write_bytes(path.read_bytes().replace(b"IHDR\0\0\0\x10\0\0\0\x10", b"IHDR" + 2 * (15_000).to_bytes(4)))
+    with pytest.raises(SplatarError, match="15000×15000 pixels; the limit is 8192"):
+        extract(path, tmp_path / "out")
     monkeypatch.setattr(probe, "MAX_FRAMES", COUNT - 1)
     with pytest.raises(SplatarError, match="more than 23 frames"):
         extract(master, tmp_path / "out")

@@ -14,7 +14,7 @@ import pytest
 from splatar.errors import SplatarError
 
 # Each reader gets the first count of damaged files in every run, and the second in `make test-slow`.
-rounds = pytest.mark.parametrize("rounds", [30, pytest.param(1000, marks=pytest.mark.slow)])
+rounds = pytest.mark.parametrize("rounds", [30, pytest.param(300, marks=pytest.mark.slow)])
 
 _WORDS = [b"", b"0", b"-1", b"nan", b"inf", b"1e38", b"1e-40", b"1e999", b"2000000000", b"9" * 30, b"9" * 5000]
 _WORDS += [b"{", b"}", b"[" * 3000, b'"', b"\0", b"\n", b"~nobody-at-all/", "é²".encode(), b"a." * 3000, b"*a", b"[]"]

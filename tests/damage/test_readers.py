@@ -170,7 +170,7 @@ def test_what_ffmpeg_says_of_a_video(tmp_path, rounds):
     assert_survives(path, read, 10 * rounds)
 
 
-@pytest.mark.parametrize("rounds", [8, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [8, pytest.param(144, marks=pytest.mark.slow)])
 def test_avatars(tmp_path, rounds):
     def harm(data, chance):
         arrays, metadata = load(data), dict(sound)

@@ -117,3 +117,9 @@ def test_real_files_agree_with_another_library(avatar, samples, name, limbs, ski
     assert degrees_off(avatar, poses[rows], places).mean() < 0.5
     joints = joint_positions(avatar.body, poses)
     assert (joints[:, JOINT["head"], 1] > joints[:, JOINT["pelvis"], 1] + 0.3).all()
+
+
+def test_a_take_past_the_limits_is_refused_from_its_header(read):
+    header = bvh_text().partition("Frames:")[0]
+    with pytest.raises(SplatarError, match="the limits are 500,000 poses and 4 hours"):
+        read(header + "Frames: 500001\nFrame Time: 0.01\n")

@@ -1,6 +1,7 @@
 """Whether a body model that came from a file can be posed, framed and exported."""
 
 import torch
+from torch import Tensor
 
 from splatar.body.model import BodyModel
 from splatar.formats.skeleton import JOINT_COUNT, JOINT_PARENTS
@@ -25,7 +26,7 @@ def is_sound(body: BodyModel) -> bool:
         (rig.rest_pose, (JOINT_COUNT, 3)),
         (rig.pose_limits, (2, JOINT_COUNT, 3)),
     ]
-    indices = [
+    indices: list[tuple[Tensor, tuple[int, ...], int | Tensor]] = [
         (body.faces, (len(body.faces), 3), vertices),
         (rig.twist_joints, (twists,), JOINT_COUNT),
         (rig.parents[1:], (bones - 1,), torch.arange(1, bones)),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps
 from pillow_heif import register_heif_opener
 
 from splatar.capture.probe import MAX_SIDE
@@ -24,7 +24,7 @@ _DAMAGE = (OSError, EOFError, SyntaxError, ValueError, TypeError, RuntimeError, 
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             if max(image.size) > MAX_SIDE:
