@@ -29,6 +29,7 @@ _PARTS = (
     ("neck", "head"),
     ("jaw",),
 )
+_ARMS = (3, 4)  # of the parts
 _KEYS = 10
 _NARROWEST = 0.08  # radians: poses nearer than this count as alike
 _FADE = 0.05  # the total resemblance at which half of the effect is gone
@@ -85,19 +86,21 @@ class Correctives:
 
 
 def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:
-    """(G, P): how far each part's key poses may act on each of the (V, P) patches. Bare hands are left alone."""
+    """(G, P, 4): how far each part's key poses may act on each of the (V, P) patches; see `CORRECTIVE_CHANNELS`.
+
+    A bare hand keeps its shape, but goes in and out of the light with its arm.
+    """
     regions, lineage, owners = body.regions, body.rig.lineage, body.rig.owners
     moved = []
     for joints in _PARTS[:-1]:
         indices = torch.tensor([JOINT[name] for name in joints])
         own, above = torch.isin(owners, indices), lineage[indices].any(0) & (owners != 0)
         moved.append(body.weights @ (own + 0.3 * (above | (owners == 0)) * ~own))
-    parts = (
-        torch.stack([*moved, regions["expressive"].float()], 1)
-        * ~(regions["left_hand"] | regions["right_hand"])[:, None]
-    )
-    influence = (patches.T @ parts.numpy()) / np.maximum(patches.sum(0), 1e-9)[:, None]
-    return torch.from_numpy(influence.T).float()
+    hands = torch.stack([regions["left_hand"], regions["right_hand"]], 1)
+    shaped = torch.stack([*moved, regions["expressive"].float()], 1) * ~hands.any(1, keepdim=True)
+    lit = shaped.index_add(1, torch.tensor(_ARMS), hands.float())
+    shares = [(patches.T @ parts.numpy()) / np.maximum(patches.sum(0), 1e-9)[:, None] for parts in (shaped, lit)]
+    return torch.from_numpy(np.stack(shares).T).float().repeat_interleave(torch.tensor(CORRECTIVE_CHANNELS), -1)
 
 
 def _describe(poses: Pose) -> Tensor:

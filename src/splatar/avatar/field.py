@@ -52,7 +52,7 @@ class DirectField(nn.Module):
         self.first_values, self.units = to_device((first_values, units), device)
         self.vertex_modes, self.joint_modes = to_device(shape_modes, device)
         self.patch_units = self.units.amax(0)
-        self.corrective_units = influence[:, None, :, None] * self.patch_units[: sum(CORRECTIVE_CHANNELS)]
+        self.corrective_units = influence[:, None] * self.patch_units[: sum(CORRECTIVE_CHANNELS)]
         # As in `BodyModel.displaced`, the eye joints go with the eyeballs.
         eyes = [JOINT["left_eye"], JOINT["right_eye"]]
         followers = np.zeros(body.weights.shape[::-1], np.float32)

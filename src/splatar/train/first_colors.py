@@ -24,6 +24,7 @@ _INTERIOR_COLORS = {
     "pupil": (0.03, 0.03, 0.03),
 }
 _SKIN = (0.7, 0.55, 0.47)  # if neither face nor hands were seen
+_BLACK = 0.01
 _SPREAD = 0.05  # how hard neighbours pull, against 1 for a clear sighting
 _MIRROR, _OPPOSITE = 0.02, 0.015  # and the vertex on the other side: left to right, and front to back
 
@@ -34,9 +35,9 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
     on_mesh = torch.zeros(len(trust), 4).index_add_(0, binding.corners[:, 0], totals)
     colors, weights = on_mesh[:, :3] / on_mesh[:, 3:].clamp(min=1e-6), trust**4 * (on_mesh[:, 3] > 1e-3)
 
-    def typical(part: Tensor, otherwise: Tensor) -> Tensor:
+    def typical(part: Tensor, otherwise: Tensor, quantile: float = 0.5) -> Tensor:
         seen = part & (weights > 0.3)
-        return colors[seen].median(0).values if seen.sum() >= 5 else otherwise
+        return colors[seen].quantile(quantile, dim=0) if seen.sum() >= 5 else otherwise
 
     skin = typical(parts["face"] & ~parts["interior"] & ~parts["lips"], torch.tensor(_SKIN))
     known = {name: (skin.max() / 0.75 * torch.tensor(color)).clamp(max=1) for name, color in _INTERIOR_COLORS.items()}
@@ -49,13 +50,15 @@ def first_colors(body: BodyModel, binding: Binding, totals: Tensor, trust: Tenso
     colors[hands] = hand.lerp(usual, weights[hands, None])
     weights[hands] = weights[hands].clamp(min=0.1)
     unseen_hair = parts["scalp"] & (weights < 0.1)
-    colors[unseen_hair], weights[unseen_hair] = typical(parts["scalp"], 0.3 * skin), 0.1
+    # The scalp that a camera sees has the hairline's skin in it, and the shine.
+    colors[unseen_hair], weights[unseen_hair] = typical(parts["scalp"], 0.3 * skin, 0.2), 0.1
     for name, color in known.items():
         colors[parts[name]], weights[parts[name]] = color, 10
     # The fold that a blink pulls over the eye is skin, whatever lashes lie over it while the eye is open.
     colors[parts["lid_folds"]], weights[parts["lid_folds"]] = 0.9 * skin, 1
 
-    guess = binding.blend(_spread(body, colors, weights))
+    # As logarithms, or skin would glow far into a dark shirt.
+    guess = binding.blend(_spread(body, (colors + _BLACK).log(), weights).exp() - _BLACK)
     own = (
         binding.blend((trust**2 * ~(hands | parts["interior"] | parts["lid_folds"]))[:, None])
         * totals[:, 3:]

@@ -24,8 +24,9 @@ _OFFSET_UNIT, _SHADING_UNIT = 0.1, 0.003  # pixels, and the logarithm of a brigh
 _MOBILITY = {"hands": 0.2, "lids": 0.1, "ears": 0.3, "lips": 0.3, "interior": 0}  # of single vertices
 _ORDINARY_DETAIL = 0.006  # the contrast that gets the spacing asked for
 _FINEST, _COARSEST = 0.7, 2.0  # factors on the spacing
-_UNSEEN_SPACING = 0.008  # metres
+_UNSEEN_SPACING, _HAND_SPACING = 0.008, 0.0022  # metres; wider splats would fatten the fingers
 _USUAL_SHADING = (0, -0.1, -0.4, 0)  # light from the front and above gives unseen parts their form
+_HAND_SHADING = (0, -0.1, -0.7, 0)  # hands have almost one colour, so only dark edges tell the fingers apart
 
 
 def start_field(
@@ -37,7 +38,9 @@ def start_field(
     layout.rows[:, COLOR] = first_colors(body, layout.binding, survey.colors(layout.binding), trust)
     mobility = by_part(body, 1, _MOBILITY)
     units = mesh_channels(_OFFSET_UNIT * pixel * mobility, _SHADING_UNIT * trust * mobility)
-    first_values = F.pad((1 - trust[:, None]) * torch.tensor(_USUAL_SHADING), (3, 0))
+    shading = (1 - trust[:, None]) * torch.tensor(_USUAL_SHADING)
+    shading[body_parts(body)["hands"]] = torch.tensor(_HAND_SHADING)
+    first_values = F.pad(shading, (3, 0))
     modes = _shape_modes(body, switches.joint_offsets)
     return DirectField(body, layout, poses, modes, first_values, units, survey.device)
 
@@ -52,7 +55,8 @@ def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:
     facial = parts["face"] | parts["eyes"] | parts["teeth"]
     spacings = usual * torch.where(facial | parts["hands"], factors.clamp(max=1), factors)
     near_filmed = torch.from_numpy(neighbours @ survey.filmed.float().numpy() > 0)
-    return torch.where(near_filmed | facial, spacings, spacings.clamp(min=_UNSEEN_SPACING * (1 - 0.6 * parts["hands"])))
+    spacings = torch.where(near_filmed | facial, spacings, spacings.clamp(min=_UNSEEN_SPACING))
+    return torch.where(parts["hands"], torch.where(near_filmed, spacings, 1).clamp(max=_HAND_SPACING), spacings)
 
 
 def _shape_modes(body: BodyModel, joint_offsets: bool) -> tuple[Tensor, Tensor]:
