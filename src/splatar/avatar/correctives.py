@@ -30,7 +30,6 @@ _PARTS = (
     ("jaw",),
 )
 _ARMS = (3, 4)  # of the parts
-_KEYS = 10
 _NARROWEST = 0.08  # radians: poses nearer than this count as alike
 _FADE = 0.05  # the total resemblance at which half of the effect is gone
 
@@ -43,7 +42,7 @@ class KeyPoses:
     keys: Tensor  # (G, K, D)
 
     @staticmethod
-    def of(poses: Pose) -> "KeyPoses":
+    def of(poses: Pose, count: int) -> "KeyPoses":
         values = _describe(poses)
         relevance = torch.zeros(len(_PARTS), values.shape[1])
         for part, joints in enumerate(_PARTS):
@@ -54,7 +53,7 @@ class KeyPoses:
         for weights in relevance:
             distances = torch.cdist(values * weights, values * weights)
             chosen = [int(distances.sum(1).argmin())]
-            for _ in range(_KEYS - 1):  # each time the pose that brings all others nearest to a key
+            for _ in range(count - 1):  # each time the pose that brings all others nearest to a key
                 chosen.append(int(torch.minimum(distances, distances[chosen].amin(0)).sum(1).argmin()))
             keys.append(values[chosen])
             weights /= max(_NARROWEST, float(distances[chosen].amin(0).quantile(0.75)))

@@ -36,7 +36,8 @@ class DirectField(nn.Module):
         self,
         body: BodyModel,
         layout: SplatLayout,
-        poses: Pose,  # of the T training views
+        key_poses: KeyPoses,
+        view_count: int,  # T
         shape_modes: tuple[Tensor, Tensor],  # (S, V, 3) for the vertices, and (S or more, B, 3) for the joints
         first_values: Tensor,  # (V, 7); see `MESH_CHANNELS`
         units: Tensor,  # (V, 7) what one unit of each mesh parameter amounts to
@@ -48,7 +49,7 @@ class DirectField(nn.Module):
         self.from_patches = SparseMap(self.patch_weights, device)
         self.frames = SurfaceFrames.of(body.template, body.faces)
         influence = part_influence(body, self.patch_weights).to(device)
-        self.body, self.layout, self.key_poses = to_device((body, layout, KeyPoses.of(poses)), device)
+        self.body, self.layout, self.key_poses = to_device((body, layout, key_poses), device)
         self.first_values, self.units = to_device((first_values, units), device)
         self.vertex_modes, self.joint_modes = to_device(shape_modes, device)
         self.patch_units = self.units.amax(0)
@@ -60,7 +61,7 @@ class DirectField(nn.Module):
         self.to_joints = SparseMap(sparse.csr_array(followers), device)
 
         zeros, (parts, keys) = self.units.new_zeros, self.key_poses.keys.shape[:2]
-        self.stances, self.key_weights = Stances(self.body, len(poses)), zeros(len(poses), parts, 1, keys)
+        self.stances, self.key_weights = Stances(self.body, view_count), zeros(view_count, parts, 1, keys)
         self.shape = nn.Parameter(zeros(len(self.joint_modes)))
         self.overall = nn.Parameter(zeros(sum(MESH_CHANNELS)))
         self.patches = nn.Parameter(zeros(self.patch_weights.shape[1], sum(MESH_CHANNELS)))

@@ -17,13 +17,14 @@ from splatar.fit.registration import calibrated, shown_freedom
 from splatar.formats.landmarks import LANDMARK_GROUPS
 from splatar.formats.motion import Pose
 from splatar.formats.tensors import to_device
-from splatar.train.alignment import align
+from splatar.train.alignment import align, with_agility
 from splatar.train.targets import Target
 
 _FURTHER_TIMES = 80  # held-out times that are fitted only to steady the scored ones
 # Factors on the landmarks' weights. An outline says nothing of a face, or of a hand in front of the body.
 _WITHOUT_COLORS = {"left_hand": 9, "right_hand": 9, "face": 3}
-_HABIT, _LIVELINESS = 2.0, 1.5  # factors on the precision and the agility that the known poses show
+# Factors on the known poses' agility. Masks err alike for many frames, so they deserve little say against smoothness.
+_ARM_AGILITY, _OTHER_AGILITY = 2.0, 0.2
 _ANCHORING = 10.0
 
 
@@ -48,12 +49,11 @@ class HeldOut:
         """All T poses, those of `views` fitted to landmarks and masks only, and expected to move as the known do."""
         times = self.evidence.times
         habits = self.freedom.learnt_from(self.poses[self.known], times[self.known])
-        habits = replace(habits, precision=_HABIT * habits.precision, agility=_LIVELINESS * habits.agility)
+        habits = with_agility(habits, _ARM_AGILITY, _OTHER_AGILITY)
         unknown = times[~self.known].unique()
-        further = unknown[list(spread(range(len(unknown)), _FURTHER_TIMES))]
-        near = near_gaps(self.known, self.evidence) & (
-            self.known | torch.isin(times, torch.cat([times[views], further]))
-        )
+        further = unknown[spread(list(range(len(unknown))), _FURTHER_TIMES)]
+        wanted = torch.isin(times, torch.cat([times[views], further]))
+        near = near_gaps(self.known, self.evidence) & (self.known | wanted)
         seen, pinned = self.evidence.select(near), self.known[near]
         for group, factor in _WITHOUT_COLORS.items():
             seen.confidence[:, LANDMARK_GROUPS[group]] *= factor

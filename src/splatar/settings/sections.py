@@ -70,6 +70,8 @@ class AvatarSettings(Section):
     """The usual distance between splats, in pixels of the frames: less on detail, more on plain cloth."""
     max_splats: int = Field(300_000, ge=40_000, le=2_000_000)
     """The spacing widens until there are no more splats than this."""
+    key_poses: int = Field(24, ge=1, le=64)
+    """How many poses of the video each part of the body keeps folds and shadows for."""
 
 
 class TrainSettings(Section):

@@ -5,7 +5,7 @@ render to match the photo. A few Gauss-Newton steps on that do what hundreds of 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -20,12 +20,17 @@ from splatar.fit.landmarks import body_sets, face_set, image_errors
 from splatar.fit.problem import Term, fit_poses
 from splatar.fit.schedule import TOLERANCE
 from splatar.formats.motion import Pose
+from splatar.formats.skeleton import FINGER_JOINTS, JOINT, SIDES
 from splatar.formats.tensors import to_device
 from splatar.train.formulas import CELL
 from splatar.train.kernels import kernels_for
 from splatar.train.targets import Target
 
 _MOST_CELLS = 4000
+_ARM_JOINTS = [
+    *(JOINT[f"{side}_{name}"] for side in SIDES for name in ("collar", "shoulder", "elbow", "wrist")),
+    *range(FINGER_JOINTS["left"].start, FINGER_JOINTS["right"].stop),
+]
 _LOOSENESS = (3, 5)  # factors on the landmarks' noise, across and in depth
 
 
@@ -70,6 +75,12 @@ def _spread(front: Tensor) -> Tensor:
     for beside in padded[1:-1, 2:], padded[1:-1, :-2], padded[2:, 1:-1], padded[:-2, 1:-1]:
         front = torch.where(front < 0, beside, front)
     return front
+
+
+def with_agility(freedom: Freedom, arms: float, others: float) -> Freedom:
+    """Factors on how abruptly the arms and hands may move, and all else. Hands dart about; a trunk does not."""
+    in_arms = F.pad(torch.isin(freedom.joints, torch.tensor(_ARM_JOINTS)), (0, len(freedom.expressions)))
+    return replace(freedom, agility=freedom.agility * torch.where(in_arms, arms, others))
 
 
 @torch.no_grad()

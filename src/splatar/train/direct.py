@@ -26,7 +26,7 @@ class DirectLearner(Learner):
     ) -> None:
         super().__init__()
         self.stillness = survey.stillness.to(survey.device)
-        self.field = start_field(body, poses, survey, avatar.spacing, avatar.max_splats // shrink, switches)
+        self.field = start_field(body, poses, survey, avatar, shrink, switches)
         self.field.correctives.requires_grad_(switches.pose_conditioning)
         self.penalty = MeshPenalty(body, switches.laplacian, survey.device)
         smoothing = switches.laplacian * splat_smoothing(body)

@@ -19,7 +19,7 @@ PART_WEIGHTS: dict[str, dict[str, float]] = {
     "correction": {"face": 10, "lips": 20, "lids": 500},
     "offset_laplacian": {"head": 10, "face": 50, "ears": 200, "hands": 50, "interior": 0},
     "scale_laplacian": {"face": 0},
-    "color_laplacian": {"hands": 1000},
+    "color_laplacian": {"hands": 100},
 }
 # Per square metre of offset, and per square of shading.
 _SIZE, _BENDING, _CORRECTION = (10, 0.005), (100, 0.3), (30, 0.05)
@@ -30,7 +30,7 @@ _PART_REACH = {
     "face": per_number(offset=1, opacity=0.3, color=1, axes=0.3),
     "lids": per_number(offset=0.2, opacity=0, color=0.4, axes=0.15),
     "lid_folds": per_number(offset=0.2, opacity=0, color=0.08, axes=0.15),
-    "hands": per_number(offset=0.3, opacity=0, color=0.06, axes=0.15),
+    "hands": per_number(offset=0.3, opacity=0, color=0.08, axes=0.15),
     "interior": per_number(offset=0.1, opacity=0, color=0.2, axes=0.1),
     "eyes": per_number(offset=0.1, opacity=0, color=0.12, axes=0.1),
 }

@@ -25,6 +25,7 @@ from splatar.scene.model import SCENE_FILE
 from splatar.settings.paper import FieldSettings, LossSettings
 from splatar.settings.scene import SceneSettings
 from splatar.settings.sections import AvatarSettings, TrainSettings
+from splatar.train.alignment import with_agility
 from splatar.train.backdrop import Backdrop
 from splatar.train.checkpoint import run_key
 from splatar.train.choices import as_chosen
@@ -38,6 +39,7 @@ _FIELD, _LOSS = FieldSettings(), LossSettings()
 _NO_SCENE = SceneSettings(enabled=False)
 _CURVE_POINTS = 100
 _SIZE_SETTING = {"direct": "avatar.max_splats", "paper": "field.subdivisions"}
+_ARM_AGILITY = 4  # times that of the fit, whose landmarks are noisier than the pictures
 _FACE_FIRMNESS = 4  # or an expression that the video holds throughout fades into the face's shape
 
 
@@ -71,7 +73,7 @@ def train_avatar(
     usable = set(footage.views(held_out=False))
     tracks = [sorted(usable.intersection(rows)) for rows in footage.capture.by_camera().values()]
     still = stillness(person, fitted, path, tracks, views)
-    freedom = freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS)
+    freedom = with_agility(freedom.with_face_held_to(fitted.poses[views], _FACE_FIRMNESS), _ARM_AGILITY, 1)
     settings = "".join(section.model_dump_json() for section in (avatar, train, field, loss, scene))
     key = run_key([frames, landmarks, masks, fit, body], settings)
     with memory_advice(f"lower {_SIZE_SETTING[field.kind]}, train.max_frames or frames.max_side"):

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from splatar.avatar.correctives import KeyPoses
 from splatar.avatar.field import DirectField
 from splatar.avatar.layout import lay_out_splats
 from splatar.avatar.rows import COLOR
@@ -13,6 +14,7 @@ from splatar.fit.identity import joint_offset_modes
 from splatar.formats.motion import Pose
 from splatar.formats.skeleton import FINGER_JOINTS, JOINT_COUNT
 from splatar.geometry.meshes import adjacency, row_normalized
+from splatar.settings.sections import AvatarSettings
 from splatar.train.first_colors import first_colors
 from splatar.train.parts import Switches
 from splatar.train.regularizers import mesh_channels
@@ -30,11 +32,11 @@ _HAND_SHADING = (0, -0.1, -0.7, 0)  # hands have almost one colour, so only dark
 
 
 def start_field(
-    body: BodyModel, poses: Pose, survey: Survey, spacing: float, max_splats: int, switches: Switches
+    body: BodyModel, poses: Pose, survey: Survey, avatar: AvatarSettings, shrink: int, switches: Switches
 ) -> DirectField:
-    """`spacing` is in pixels of the survey's targets."""
+    """The survey's targets are `shrink` times smaller than the frames, and the spacing is in their pixels."""
     pixel, trust = survey.metres_per_pixel(), survey.trust
-    layout = lay_out_splats(body, _spacings(body, survey, spacing * pixel), max_splats)
+    layout = lay_out_splats(body, _spacings(body, survey, avatar.spacing * pixel), avatar.max_splats // shrink)
     layout.rows[:, COLOR] = first_colors(body, layout.binding, survey.colors(layout.binding), trust)
     mobility = by_part(body, 1, _MOBILITY)
     units = mesh_channels(_OFFSET_UNIT * pixel * mobility, _SHADING_UNIT * trust * mobility)
@@ -42,7 +44,8 @@ def start_field(
     shading[body_parts(body)["hands"]] = torch.tensor(_HAND_SHADING)
     first_values = F.pad(shading, (3, 0))
     modes = _shape_modes(body, switches.joint_offsets)
-    return DirectField(body, layout, poses, modes, first_values, units, survey.device)
+    key_poses = KeyPoses.of(poses, avatar.key_poses)
+    return DirectField(body, layout, key_poses, len(poses), modes, first_values, units, survey.device)
 
 
 def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:
