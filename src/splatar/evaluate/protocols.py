@@ -64,12 +64,14 @@ class HeldOut:
         return self.poses.replaced(near, poses)
 
     def fitted(self, view: int, start: Pose, steps: int) -> Pose:
-        """One view's pose, aligned to its picture."""
+        """One view's pose, aligned to its picture, and to the valid ones that a rig took at the same time."""
         shrinks = [4 if share < 0.1 else 2 if share < 0.35 else 1 for share in np.arange(steps) / steps]
-        seen, target = self.evidence.select(slice(view, view + 1)), self._target(view)
+        together = (self.evidence.times == self.evidence.times[view]).nonzero()[:, 0].tolist()
+        targets = {row: self._target(row) for row in together if row == view or self.footage.observations.valid[row]}
+        seen, starts = self.evidence.select(torch.tensor([*targets])), start[None][[0] * len(targets)]
         # One picture leaves depths open, so they stay near the start's.
         freedom = replace(self.freedom, rest=self.freedom.read(start), precision=_ANCHORING * self.freedom.precision)
-        return align(self.avatar, self.figure, seen, lambda _: target, start[None], freedom, shrinks)[0]
+        return align(self.avatar, self.figure, seen, targets.__getitem__, starts, freedom, shrinks)[0]
 
     def _target(self, view: int) -> Target:
         return Target.cut_out(self.footage, view, self.evidence.cameras[view])
