@@ -32,6 +32,7 @@ _PARTS = (
 _ARMS = (3, 4)  # of the parts
 _NARROWEST = 0.08  # radians: poses nearer than this count as alike
 _FADE = 0.05  # the total resemblance at which half of the effect is gone
+_RIDGE = 0.02  # keys may repeat each other
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,23 @@ class Correctives:
         """(V, 4)."""
         return self._from_patches(torch.tensordot(self.key_poses.blend(pose), self.values, 1))
 
+    def values_for(self, key_poses: KeyPoses, poses: Pose) -> Tensor:
+        """(G, K, P, 4) values at other `key_poses` that have the same effect in these T `poses`."""
+        old, new = (
+            keys.blend(poses).unflatten(1, (len(_PARTS), -1)).transpose(0, 1) for keys in (self.key_poses, key_poses)
+        )
+        mix = torch.linalg.solve(new.mT @ new + _RIDGE * torch.eye(new.shape[2]), new.mT @ old)
+        return torch.einsum("gno,gopc->gnpc", mix, self.values.unflatten(0, (len(_PARTS), -1)))
+
+    @property
+    def patch_weights(self) -> sparse.csr_array:
+        """(V, P)."""
+        shape = (int(self.entries[0].max()) + 1, self.values.shape[1])
+        return sparse.csr_array((self.weights.numpy(force=True), tuple(self.entries.numpy(force=True))), shape)
+
     @cached_property
     def _from_patches(self) -> SparseMap:
-        shape = (int(self.entries[0].max()) + 1, self.values.shape[1])
-        matrix = sparse.coo_array((self.weights.numpy(force=True), tuple(self.entries.numpy(force=True))), shape)
-        return SparseMap(matrix, self.values.device)
+        return SparseMap(self.patch_weights, self.values.device)
 
 
 def part_influence(body: BodyModel, patches: sparse.csr_array) -> Tensor:

@@ -37,7 +37,8 @@ class DirectField(nn.Module):
         body: BodyModel,
         layout: SplatLayout,
         key_poses: KeyPoses,
-        view_count: int,  # T
+        poses: Pose,  # of the T training views
+        earlier: Correctives | None,  # whose patches and offsets to go on from
         shape_modes: tuple[Tensor, Tensor],  # (S, V, 3) for the vertices, and (S or more, B, 3) for the joints
         first_values: Tensor,  # (V, 7); see `MESH_CHANNELS`
         units: Tensor,  # (V, 7) what one unit of each mesh parameter amounts to
@@ -45,7 +46,9 @@ class DirectField(nn.Module):
     ) -> None:
         super().__init__()
         spacing = torch.where(body.regions["face"], _FACE_PATCH_SPACING, _PATCH_SPACING)
-        self.patch_weights = smooth_patches(body.template, body.faces, spacing, interior(body))
+        self.patch_weights = (
+            earlier.patch_weights if earlier else smooth_patches(body.template, body.faces, spacing, interior(body))
+        )
         self.from_patches = SparseMap(self.patch_weights, device)
         self.frames = SurfaceFrames.of(body.template, body.faces)
         influence = part_influence(body, self.patch_weights).to(device)
@@ -61,12 +64,15 @@ class DirectField(nn.Module):
         self.to_joints = SparseMap(sparse.csr_array(followers), device)
 
         zeros, (parts, keys) = self.units.new_zeros, self.key_poses.keys.shape[:2]
-        self.stances, self.key_weights = Stances(self.body, view_count), zeros(view_count, parts, 1, keys)
+        self.stances, self.key_weights = Stances(self.body, len(poses)), zeros(len(poses), parts, 1, keys)
         self.shape = nn.Parameter(zeros(len(self.joint_modes)))
         self.overall = nn.Parameter(zeros(sum(MESH_CHANNELS)))
         self.patches = nn.Parameter(zeros(self.patch_weights.shape[1], sum(MESH_CHANNELS)))
         self.vertices = nn.Parameter(zeros(len(body.template), sum(MESH_CHANNELS)))
         self.correctives = nn.Parameter(zeros(parts, keys, *self.corrective_units.shape[2:]))
+        if earlier:  # Not their brightness, which the first colours hold again.
+            moves = earlier.values_for(key_poses, poses)[..., :3].to(device)
+            self.correctives.data[..., :3] = moves / self.corrective_units[..., :3].clamp(min=1e-12)
         self.register_buffer("rows", self.layout.rows.clone())
 
     @torch.no_grad()

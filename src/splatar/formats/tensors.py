@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import NoneType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
@@ -49,23 +49,26 @@ def _is_finite(tensor: torch.Tensor) -> bool:
     return not (tensor.is_floating_point() and tensor.numel()) or all(end.isfinite() for end in tensor.aminmax())
 
 
+def flattened(record: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested dataclasses and dicts, by their dotted names."""
+    if dataclasses.is_dataclass(record):
+        record = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    if isinstance(record, dict):
+        for key, item in record.items():
+            yield from flattened(item, f"{name}.{key}".lstrip("."))
+    else:
+        yield name, record
+
+
 def save_record(record: Any, path: Path, kind: str, version: int) -> None:
     """Write a dataclass whose fields are tensors, dicts of tensors, such dataclasses, or JSON values, None too."""
     tensors: dict[str, torch.Tensor] = {}
     values: dict[str, Any] = {}
-
-    def visit(name: str, value: Any) -> None:
-        if dataclasses.is_dataclass(value):
-            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        if isinstance(value, dict):
-            for key, item in value.items():
-                visit(f"{name}.{key}".lstrip("."), item)
-        elif isinstance(value, torch.Tensor):
+    for name, value in flattened(record):
+        if isinstance(value, torch.Tensor):
             tensors[name] = value.detach().cpu().contiguous().clone()
         else:
             values[name] = value
-
-    visit("", record)
     check_finite(tensors.values(), path)
     # One entry only: safetensors writes several in random order, and equal records should give equal bytes.
     header = json.dumps({"kind": kind, "version": version, "values": values})

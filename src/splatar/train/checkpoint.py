@@ -8,9 +8,10 @@ from pathlib import Path
 
 from torch import Tensor
 
+from splatar.avatar.correctives import Correctives
 from splatar.errors import SplatarError
 from splatar.formats.motion import Pose
-from splatar.formats.tensors import load_record, save_record
+from splatar.formats.tensors import flattened, load_record, save_record
 
 _VERSION = 1
 
@@ -24,6 +25,7 @@ class Progress:
     template: Tensor
     joints: Tensor
     poses: Pose
+    correctives: Correctives | None = None
     # What it has learnt since; empty at its start.
     state: dict[str, Tensor] = field(default_factory=dict)
     backdrop: dict[str, Tensor] = field(default_factory=dict)  # see `Backdrop.state`; empty without one
@@ -42,9 +44,7 @@ class Progress:
         save_record(replace(self, checksum=self._checksum()), path, "checkpoint", _VERSION)
 
     def _checksum(self) -> int:
-        tensors = {"losses": self.losses, "template": self.template, "joints": self.joints}
-        for group, entries in ("poses", vars(self.poses)), ("state", self.state), ("backdrop", self.backdrop):
-            tensors |= {f"{group}.{name}": values for name, values in entries.items()}
+        tensors = {name: value for name, value in flattened(self) if isinstance(value, Tensor)}
         checksum = zlib.crc32(repr((self.step, self.undone)).encode())
         for name, values in sorted(tensors.items()):
             checksum = zlib.crc32(f"{name}{values.shape}{values.dtype}".encode(), checksum)

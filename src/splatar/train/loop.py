@@ -44,7 +44,7 @@ def run_training(
             if backdrop and phase is not phases[-1]:
                 backdrop.sharpen(run.trainer.avatar(), run.trainer.poses)
             avatar, poses = to_device((run.trainer.avatar(), run.trainer.poses), "cpu")
-            start = avatar.body.template, avatar.body.joints, poses
+            start = avatar.body.template, avatar.body.joints, poses, avatar.correctives
             progress = Progress(key, phase.steps.stop, run.losses.cpu(), *start, undone=run.sound.undone)
             del run  # before the next phase takes its memory
     if progress.undone:
@@ -136,7 +136,7 @@ class _PhaseRun:
             course = replace(course, targets=self.backdrop.person_targets(course.targets))
         for addon in course.addons:
             addon.zero_grad()
-        self.trainer = Trainer(course, self.phase, self.body, sound.poses)
+        self.trainer = Trainer(course, self.phase, self.body, sound.poses, sound.correctives)
         if sound.state:
             self.trainer.load_state_dict(sound.state)
         self.losses = sound.losses.to(course.device, copy=True)

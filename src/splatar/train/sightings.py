@@ -11,6 +11,7 @@ from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from splatar.avatar.binding import Binding
+from splatar.avatar.correctives import Correctives
 from splatar.body.model import BodyModel
 from splatar.body.parts import interior
 from splatar.formats.motion import Motion, Pose
@@ -42,10 +43,11 @@ class Sighting:
     detail: Tensor  # (V,) the local contrast of the finest detail
 
     @staticmethod
-    def of(body: BodyModel, pose: Pose, target: Target) -> "Sighting":
+    def of(body: BodyModel, pose: Pose, target: Target, correctives: Correctives | None = None) -> "Sighting":
         """It is worked out on the body's device, and kept on the CPU."""
         pose, camera, photo = to_device((pose, target.camera, target.pixels), body.template.device)
-        posed = body.posed(body.template, body.joints, pose)
+        moves = correctives.at(pose)[:, :3] if correctives else 0
+        posed = body.posed(body.template + moves, body.joints, pose)
         depth = rasterize_triangles(posed, body.faces, camera.viewmat, camera.K, camera.width, camera.height).depth
         column, row = camera.project(posed).floor().long().T
         x, y = column.clamp(0, camera.width - 1), row.clamp(0, camera.height - 1)
@@ -83,13 +85,21 @@ class Survey:
     stillness: Tensor  # (T, V)
     trust: Tensor  # (V,) the clarity of the three clearest
     device: torch.device  # where training will run; the survey itself is on the CPU
+    correctives: Correctives | None  # how an earlier phase found the surface to move with the pose
 
     @staticmethod
-    def of(body: BodyModel, stillness: Tensor, poses: Pose, targets: list[Target], device: torch.device) -> "Survey":
-        body = to_device(body, device)
-        sightings = [Sighting.of(body, poses[row], target) for row, target in enumerate(targets)]
+    def of(
+        body: BodyModel,
+        stillness: Tensor,
+        poses: Pose,
+        targets: list[Target],
+        device: torch.device,
+        correctives: Correctives | None = None,
+    ) -> "Survey":
+        body, moving = to_device((body, correctives), device)
+        sightings = [Sighting.of(body, poses[row], target, moving) for row, target in enumerate(targets)]
         clearest = torch.stack([sighting.clarity for sighting in sightings]).topk(min(3, len(sightings)), dim=0)
-        return Survey(sightings, stillness, clearest.values.mean(0), device)
+        return Survey(sightings, stillness, clearest.values.mean(0), device, correctives)
 
     @property
     def filmed(self) -> Tensor:

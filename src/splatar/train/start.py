@@ -45,7 +45,7 @@ def start_field(
     first_values = F.pad(shading, (3, 0))
     modes = _shape_modes(body, switches.joint_offsets)
     key_poses = KeyPoses.of(poses, avatar.key_poses)
-    return DirectField(body, layout, key_poses, len(poses), modes, first_values, units, survey.device)
+    return DirectField(body, layout, key_poses, poses, survey.correctives, modes, first_values, units, survey.device)
 
 
 def _spacings(body: BodyModel, survey: Survey, usual: float) -> Tensor:

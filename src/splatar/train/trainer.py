@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from splatar.avatar.correctives import Correctives
 from splatar.avatar.model import Avatar
 from splatar.avatar.replay import Replays
 from splatar.body.model import BodyModel
@@ -68,12 +69,13 @@ class Trainer(nn.Module):
     expression: Tensor
     exposures: Tensor  # (T, 3) the logarithm of each view's gain on red, green and blue
 
-    def __init__(self, course: Course, phase: Phase, body: BodyModel, poses: Pose) -> None:
+    def __init__(
+        self, course: Course, phase: Phase, body: BodyModel, poses: Pose, correctives: Correctives | None = None
+    ) -> None:
         super().__init__()
         self.course, self.phase = course, phase
-        self.survey = Survey.of(
-            body, course.stillness, poses, [target.shrunk(phase.shrink) for target in course.targets], course.device
-        )
+        targets = [target.shrunk(phase.shrink) for target in course.targets]
+        self.survey = Survey.of(body, course.stillness, poses, targets, course.device, correctives)
         targets = [sighting.target for sighting in self.survey.sightings]
         self.areas = [max(int(target.pixels[..., 3].count_nonzero()), 1) for target in targets]
         self.targets = to_device(targets, course.device)
