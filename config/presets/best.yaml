@@ -13,6 +13,8 @@ train:
   alignments: 28
 eval:
   steps: 20
+caricature:
+  steps: 5000
 cameras:
   key_frames: 100
   max_side: 1920

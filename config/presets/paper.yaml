@@ -21,6 +21,8 @@ train:
   # 30 seconds at 5 frames a second, 75 steps for each.
   max_frames: 150
   steps: 11250
+caricature:
+  steps: 4000
 eval:
   fitting: descent
   steps: 400

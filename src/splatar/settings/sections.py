@@ -77,6 +77,8 @@ class AvatarSettings(Section):
 class TrainSettings(Section):
     steps: int = Field(5_000, ge=1, le=10_000_000)
     """Training steps, of one frame each."""
+    shrinks: tuple[Literal[1, 2, 4, 8], ...] = Field((4, 2, 1), min_length=1, max_length=8)
+    """The default field's phases: each lays the splats out afresh, and trains on frames this many times smaller."""
     max_frames: int = Field(160, ge=1, le=10_000)
     """At most this many of the tracked frames are trained on, chosen for sharpness and coverage."""
     alignments: int = Field(16, ge=0, le=1000)

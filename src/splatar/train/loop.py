@@ -41,7 +41,7 @@ def run_training(
                 continue
             run = _PhaseRun(course, phase, body, backdrop, progress)
             run.finish(checkpoint, bar)
-            if backdrop and phase is not phases[-1]:
+            if backdrop and phase in phases[-2:-1]:
                 backdrop.sharpen(run.trainer.avatar(), run.trainer.poses)
             avatar, poses = to_device((run.trainer.avatar(), run.trainer.poses), "cpu")
             start = avatar.body.template, avatar.body.joints, poses, avatar.correctives

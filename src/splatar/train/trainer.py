@@ -26,7 +26,7 @@ from splatar.train.sightings import Survey
 from splatar.train.targets import Target
 
 _CPU = torch.device("cpu")
-_COARSE_SHARE = 0.4  # of the steps
+_GROWTH = 1.6  # a phase's steps over those of the one before
 _STEADY_SHARE, _FINAL_RATE = 0.4, 0.1  # after this share of a phase, the rates fall to this share of theirs
 _EXPOSURE_RATE, _EXPOSURE_STEP = 0.4, 0.03
 
@@ -55,9 +55,14 @@ class Phase:
 
 
 def plan_phases(train: TrainSettings) -> list[Phase]:
-    """Shape and poses settle at half size. Then the splats are laid out afresh on that surface, at full size."""
-    turn, count = int(_COARSE_SHARE * train.steps), train.alignments
-    phases = [Phase(range(turn), 2, count // 2), Phase(range(turn, train.steps), 1, count - count // 2)]
+    """Coarse to fine. Cloth that has slid by a letter's height is still within reach in a small picture."""
+    count = len(train.shrinks)
+    shares = np.cumsum([0, *_GROWTH ** np.arange(count)])
+    turns = (train.steps * shares / shares[-1]).round().astype(int).tolist()
+    phases = [
+        Phase(range(turns[index], turns[index + 1]), shrink, (train.alignments + index) // count)
+        for index, shrink in enumerate(train.shrinks)
+    ]
     return [phase for phase in phases if phase.steps]
 
 
