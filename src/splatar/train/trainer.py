@@ -58,7 +58,7 @@ def plan_phases(train: TrainSettings) -> list[Phase]:
     """Coarse to fine. Cloth that has slid by a letter's height is still within reach in a small picture."""
     count = len(train.shrinks)
     shares = np.cumsum([0, *_GROWTH ** np.arange(count)])
-    turns = (train.steps * shares / shares[-1]).round().astype(int).tolist()
+    turns = (train.steps * (shares / shares[-1])).astype(int).tolist()
     phases = [
         Phase(range(turns[index], turns[index + 1]), shrink, (train.alignments + index) // count)
         for index, shrink in enumerate(train.shrinks)
