@@ -1,6 +1,7 @@
 # What happens before the first job, and after the last.
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from splatar.cli.pipeline.plan import REQUEST_VARIABLE
 from splatar.cli.pipeline.processes import adopt_orphans, end_jobs
 from splatar.cli.pipeline.scratch import sweep_scratch
 from splatar.cli.pipeline.summary import summarise
+from splatar.cli.pipeline.warm_up import warm_up
 
 WITNESS = FailureWitness(PLAN.results)
 
@@ -19,6 +21,11 @@ def tidy_up():
     end_jobs()
     PLAN.tidy()
     sweep_scratch(Path(tempfile.gettempdir()))
+
+
+def will_train_beside_an_idle_core():
+    here = workflow.local_exec and workflow.cores > 1 and not GPUS and PYTHON == sys.executable
+    return here and {"fit", "train"} <= {job.name for job in workflow.dag.needrun_jobs()}
 
 
 def limit_gpus():
@@ -53,6 +60,8 @@ onstart:
     logger.addFilter(WITNESS)
     adopt_orphans()
     limit_gpus()
+    if will_train_beside_an_idle_core():
+        warm_up()
 
 
 onsuccess:

@@ -2,9 +2,9 @@
 
 import os
 
+from splatar.cli.pipeline.digests import short_digest
 from splatar.cli.pipeline.inventory import has_gaps
 from splatar.cli.pipeline.plan import driver_key
-from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.stages import STAGES
 from splatar.settings.layers import as_layer
 
@@ -69,7 +69,7 @@ def add_variant(name, changes):
 
 
 def recipe_path(subject, stage, variant=None):
-    key = recipe_key(PLAN.recipe(subject, stage, variant))
+    key = short_digest(PLAN.recipe(subject, stage, variant))
     return str(WORK / "recipes" / (f"{stage}.{variant}" if variant else stage) / f"{key}.yaml").format(subject=subject)
 
 

@@ -79,6 +79,7 @@ def built(tmp_path_factory):
         shutil.copytree(workflow_home() / folder, checkout.root / folder, symlinks=True, ignore=ignore)
     shutil.copy(Path(__file__).with_name("quick_stage.py"), checkout.root / "src")
     (checkout.package / "body" / "anny" / "__init__.py").write_text(QUICK_BAKE)
+    (checkout.package / "train" / "rehearsal.py").write_text("def rehearse(): pass")
     sources = defaultdict(lambda: "import quick_stage\n")
     for name, stage in STAGES.items():
         if name != "body":

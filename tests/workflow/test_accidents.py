@@ -126,3 +126,7 @@ def test_a_run_needs_no_network_and_writes_neither_to_the_installation_nor_at_ho
     places = {"HOME": str(checkout.root), "XDG_CACHE_HOME": "", "SPLATAR_CACHE": str(tmp_path / "cache")}
     command = checkout.root / "data", f"--out={tmp_path / 'out'}"
     assert checkout.run(*command, within=within, cwd=tmp_path, **places).stdout.startswith("Done.")
+
+
+def test_the_first_run_compiled_kernels_ahead(built):
+    assert len(list((built.root / "cache" / "kernels").glob(".rehearsed-*"))) == 1

@@ -31,7 +31,7 @@ def test_a_bad_video_gets_one_sentence_and_starts_no_bake(checkout):
     assert [line for line in result.stderr.splitlines() if line and "frames" not in line] == [
         "Error: No person was found in the video."
     ]
-    assert not (checkout.root / "cache").exists()
+    assert not (checkout.root / "cache" / "body").exists()
 
 
 def test_awkward_names_stay_text_and_a_bad_video_stops_no_other(checkout, tmp_path):

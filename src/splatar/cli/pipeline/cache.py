@@ -1,6 +1,5 @@
 """Files made once for all subjects and output folders, and kept in the user's cache."""
 
-import hashlib
 import zlib
 from collections.abc import Callable
 from importlib.metadata import version
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from splatar.body.files import missing_model_files, model_files
+from splatar.cli.pipeline.digests import short_digest
 from splatar.cli.pipeline.folders import lock
 from splatar.cli.pipeline.sources import source_digest
 from splatar.errors import SplatarError
@@ -62,7 +62,7 @@ def body_key(body: BodySettings = _ANNY) -> str:
         return anny
     files = [path.stat() for path in vars(model_files(body)).values() if path]
     facts = (anny, source_digest("splatar.body.smplx"), [(file.st_size, file.st_mtime_ns) for file in files])
-    return f"smplx-{body.gender}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
+    return f"smplx-{body.gender}-{short_digest(repr(facts))}"
 
 
 def body_file(body: BodySettings = _ANNY) -> Path:

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from splatar.cli.pipeline.cache import cached
-from splatar.cli.pipeline.recipes import recipe_key
+from splatar.cli.pipeline.digests import short_digest
 from splatar.formats.atomic import write_text
 from splatar.settings.cache import cache_folder
 from splatar.settings.home import PACKAGE, workflow_home
@@ -18,11 +18,11 @@ def environment_file() -> Path:
     envs = workflow_home() / "envs"
     definition, pins = ((envs / name).read_text(encoding="utf-8") for name in ("splatar.yaml", "requirements.txt"))
     script = (
-        f"#!/bin/bash\n# pins: {recipe_key(pins)}\nexec bash {shlex.join([str(envs / 'deploy.sh'), str(PACKAGE)])}\n"
+        f"#!/bin/bash\n# pins: {short_digest(pins)}\nexec bash {shlex.join([str(envs / 'deploy.sh'), str(PACKAGE)])}\n"
     )
 
     def write(path: Path) -> None:
         write_text(path.with_suffix(".post-deploy.sh"), script)
         write_text(path, definition)
 
-    return cached(cache_folder() / "environments" / recipe_key(definition + script) / "splatar.yaml", write)
+    return cached(cache_folder() / "environments" / short_digest(definition + script) / "splatar.yaml", write)

@@ -28,6 +28,9 @@ def available_cores() -> int:
 def load_function(module: str, function: str, threads: int) -> Callable[..., Any]:
     """Import a function, with the libraries under it held to `threads`, which they read as they are imported."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # A waiting thread spins 30 times as long by default, on the core that its partner needs if another is taken.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if not sys.stderr.isatty():
         os.environ.setdefault("TQDM_MININTERVAL", "10")
     if platform.libc_ver()[0] == "glibc":

@@ -1,6 +1,5 @@
 """What one run of the Snakefile is to make, and the housekeeping around it."""
 
-import hashlib
 import json
 import os
 import re
@@ -13,6 +12,7 @@ from typing import IO, Any
 from splatar.body.files import refuse_without
 from splatar.capture.layouts import recognise
 from splatar.cli.drivers import DRIVER_LAYER, driving_videos
+from splatar.cli.pipeline.digests import short_digest
 from splatar.cli.pipeline.failures import failure, failure_notes
 from splatar.cli.pipeline.folders import lock
 from splatar.cli.pipeline.implied import implied_settings
@@ -40,13 +40,13 @@ _SPELLABLE = re.compile(r"\w([\w.+-]*\w)?")
 
 def _spelling(name: str) -> str:
     """The subject's wildcard value: its name, or else that of a hidden link to its folder."""
-    return name if _SPELLABLE.fullmatch(name) else f".link-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
+    return name if _SPELLABLE.fullmatch(name) else f".link-{short_digest(name)[:12]}"
 
 
 def driver_key(video: Path) -> str:
     """The name and wildcard value of a video that drives an animation. It may be a subject too."""
     stem = re.sub(r"\W+", "_", video.stem)[:40]
-    return f"{stem}.driver-{hashlib.sha256(os.fsencode(video.resolve())).hexdigest()[:8]}"
+    return f"{stem}.driver-{short_digest(video.resolve())[:8]}"
 
 
 @cache  # Keeps the lock until the process ends, and lets the same process ask twice.

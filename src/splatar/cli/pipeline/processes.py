@@ -10,13 +10,13 @@ from contextlib import suppress
 
 import psutil
 
-_PARENT_VARIABLE = "SPLATAR_PARENT"  # set by workflow/scripts/job.sh, since the parent may die while Python starts
+PARENT_VARIABLE = "SPLATAR_PARENT"  # The parent may die while Python starts. workflow/scripts/job.sh sets it too.
 _PR_SET_CHILD_SUBREAPER = 36  # from prctl.h
 
 
 def die_with_parent(last_words: Callable[[], object] = lambda: None) -> None:
     """In a job, or any process that splatar starts."""
-    parent = int(os.environ.get(_PARENT_VARIABLE) or os.getppid())
+    parent = int(os.environ.get(PARENT_VARIABLE) or os.getppid())
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -40,5 +40,5 @@ def end_jobs() -> None:
     """In Snakemake: kill this machine's jobs and their helpers. Its other children, such as `sbatch`, go on."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if child.environ().get(_PARENT_VARIABLE) == str(os.getpid()):
+            if child.environ().get(PARENT_VARIABLE) == str(os.getpid()):
                 child.kill()

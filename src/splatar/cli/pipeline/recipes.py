@@ -4,7 +4,6 @@ It is an input of the stage's rule, named after its own digest, so a change make
 Snakemake's record of `params`, it stays with the results when they are moved, or driven from another directory.
 """
 
-import hashlib
 import json
 from functools import cache
 from importlib.metadata import version
@@ -57,7 +56,3 @@ def write_recipe(stage: Stage, settings: Settings, *, name: str, video_sha256: s
         facts["weights"] = " ".join(f"{state.st_size}:{state.st_mtime_ns}" for state in states)
     sections = _as_yaml(settings.model_dump_json(include=names))
     return "".join(f"# {key}: {value}\n" for key, value in facts.items()) + sections
-
-
-def recipe_key(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

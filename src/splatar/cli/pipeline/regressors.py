@@ -1,6 +1,5 @@
 """The regressors' stages, and their conda environments, which are built once from the files under envs/."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from splatar.body.files import refuse_without
 from splatar.cli.pipeline.cache import cached
+from splatar.cli.pipeline.digests import short_digest
 from splatar.errors import SplatarError
 from splatar.formats.atomic import write_text
 from splatar.perceive.regressors.checkouts import checkout, chosen, conda, missing_for
@@ -42,7 +42,7 @@ def _environment(name: str, device: str) -> Path:
     recipe = workflow_home() / "envs" / f"{name}.yaml"
     # Conda picks torch for the GPUs that it sees, and a cluster's head node has none.
     variables = {"CONDA_OVERRIDE_CUDA": "12.9"} | dict(os.environ) if device == "cuda" else None
-    key = hashlib.sha256(recipe.read_bytes() + bytes([device == "cuda"])).hexdigest()[:16]
+    key = short_digest(recipe.read_bytes() + bytes([device == "cuda"]))
     prefix = cache_folder() / "envs" / f"{name}-{key}"
 
     def build(note: Path) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from splatar.cli.pipeline.digests import short_digest
 from splatar.cli.pipeline.failures import failure
 from splatar.cli.pipeline.plan import Plan
-from splatar.cli.pipeline.recipes import recipe_key
 from splatar.cli.pipeline.sources import source_digest
 from splatar.cli.pipeline.subjects import SUMMARY_CSV, SUMMARY_HTML
 from splatar.errors import SplatarError
@@ -22,7 +22,7 @@ _OF_THE_SUBJECT: dict[str, Any] = {"subject": True, "split": True, "eval": {"fra
 
 def summary_stamp(plan: Plan) -> Path:
     """An output of the table's rule. Its name makes a table of other subjects, or by other code, out of date."""
-    return plan.results / ".snakemake" / f"summary-{recipe_key(json.dumps([source_digest(_MODULE), plan.avatars()]))}"
+    return plan.results / ".snakemake" / f"summary-{short_digest(json.dumps([source_digest(_MODULE), plan.avatars()]))}"
 
 
 def summarise(plan: Plan, unfinished: Collection[str] = ()) -> None:
