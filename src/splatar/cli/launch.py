@@ -131,6 +131,8 @@ def launch(
             ],
             None if elsewhere else temporary,
         )
+    if status and events.jobs and not (talkative or dry_run):
+        print(file=sys.stderr)  # A killed stage leaves its progress bar without a line break.
     if events.interrupted:
         print(INTERRUPTED, file=sys.stderr)
         return 128 + signal.SIGINT
