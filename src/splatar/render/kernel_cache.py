@@ -80,7 +80,7 @@ class KernelCache(NullCache):
                 return CompileResult._rebuild(context, *pickle.loads(data))
         return None
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
+    def save_overload(self, signature: Any, result: Any) -> None:
         if result.lifted or result.library.has_dynamic_globals:  # It holds addresses of this process.
             return
         data = dumps(result._reduce())
