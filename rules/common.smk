@@ -1,5 +1,7 @@
 # The plan, the folders and the shell that all rules share.
 
+import atexit
+import gc
 import os
 import sys
 
@@ -37,3 +39,4 @@ GPUS = [] if workflow.remote_exec else local_gpus()
 JOB_FUNCTIONS = os.path.join(workflow.basedir, "workflow", "scripts", "job.sh")
 shell.prefix("set -euo pipefail; source {JOB_FUNCTIONS:q} {PYTHON:q} {GPUS:q}; ")
 trust_atomic_writes()
+atexit.register(gc.freeze)  # as in splatar.cli.main

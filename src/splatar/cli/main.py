@@ -1,5 +1,7 @@
 """The `splatar` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -117,6 +119,7 @@ for _stage in STAGES.values():
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collections would take up to two seconds, and free nothing that matters.
     arguments = sys.argv[1:]
     split = arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
     with plain_errors():
