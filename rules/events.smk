@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from splatar.cli.messages import plain_errors
+from splatar.cli.messages import plain_errors, writing_to
 from splatar.cli.pipeline.failures import INTERRUPTED, FailureWitness
 from splatar.cli.pipeline.plan import REQUEST_VARIABLE
 from splatar.cli.pipeline.processes import adopt_orphans, end_jobs
@@ -55,7 +55,7 @@ def show_outcome():
 
 
 onstart:
-    with plain_errors():
+    with plain_errors(), writing_to(PLAN.results):
         PLAN.start()
     logger.addFilter(WITNESS)
     adopt_orphans()

@@ -15,7 +15,7 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 
-from splatar.cli.messages import complain, no_space, says_no_space
+from splatar.cli.messages import complain, no_space, says_no_space, writing_to
 from splatar.cli.pipeline.execute import available_cores
 from splatar.cli.pipeline.failures import INTERRUPTED, is_interruption
 from splatar.cli.pipeline.plan import REQUEST_VARIABLE, Plan
@@ -108,6 +108,7 @@ def launch(
         os.environ.setdefault("SNAKEMAKE_CONDA_PREFIX", str(cache_folder() / "conda"))  # for all results folders
     with ExitStack() as stack:
         temporary = stack.enter_context(scratch())
+        stack.enter_context(writing_to(plan.results))
         if not dry_run:
             plan.start()
         folder = plan.results.absolute() if plan.results.is_dir() else Path(stack.enter_context(TemporaryDirectory()))

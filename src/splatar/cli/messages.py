@@ -34,6 +34,17 @@ def no_space(folder: Path | None = None) -> str:
     return f"There is no space left on {disk}; free some, and run the same command again."
 
 
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Name the folder if its disk turns out to be full."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_SPACE:
+            raise SplatarError(no_space(folder)) from error
+        raise
+
+
 def explain(error: BaseException) -> str | None:
     """One sentence, if the cause lies with the input or the machine. None means a fault of ours."""
     if isinstance(error, SplatarError):
