@@ -31,8 +31,7 @@ def test_through_run_animate_and_export(samples, tmp_path):
     def splatar(*arguments):
         subprocess.run([sys.executable, "-m", "splatar", *map(str, arguments)], cwd=tmp_path, check=True)
 
-    to_and_fro = "scale=320:240,split[a][b];[b]reverse[r];[a][r]concat,loop=4:218,setpts=N/30/TB,format=yuv420p"
-    film = ["-i", samples / "clips/signing.mkv", "-vf", to_and_fro, "-t", "30", "-preset", "ultrafast"]
+    film = ["-i", samples / "clips/signing.mkv", "-map", "0:v", "-c", "copy"]
     tagged = ["-metadata", f"location={PLACE}", tmp_path / f"{NAME}.MOV"]
     subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *film, *tagged], check=True)
     splatar("run", f"./{NAME}.MOV", "--out=rés {a} 5%", "--preset=preview", f"--config={TINY}", "--cores=1")

@@ -79,7 +79,8 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
         finally:
             complaint = encoder.communicate()[1].decode(errors="replace").strip()
         if encoder.returncode:
-            raise SplatarError(f"Cannot write {path}: {complaint.splitlines()[-1] if complaint else 'ffmpeg stopped'}.")
+            cause = re.sub(r"^(\[.*?\] )+", "", complaint.partition("\n")[0])  # Later lines only follow from it.
+            raise SplatarError(f"Cannot write {path}: {cause.rstrip('.') or 'ffmpeg stopped'}.")
 
 
 def _is_video(path: Path) -> bool:
