@@ -86,6 +86,12 @@ class TrainSettings(Section):
     seed: NonNegativeInt = 0
     """Seeds the order of the frames and the random backgrounds."""
 
+    @field_validator("shrinks", mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        """Layers keep numbers as text, which a `Literal` does not convert."""
+        return [int(one) if str(one).isdecimal() else one for one in value] if isinstance(value, list) else value
+
 
 class EvalSettings(Section):
     frames: tuple[NonNegativeInt, ...] | None = None
