@@ -32,7 +32,7 @@ _PARTS = (
 _ARMS = (3, 4)  # of the parts
 _NARROWEST = 0.08  # radians: poses nearer than this count as alike
 _FADE = 0.05  # the total resemblance at which half of the effect is gone
-_RIDGE = 0.02  # keys may repeat each other
+_RIDGE = 2e-4  # for each pose, since keys may repeat each other
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Correctives:
         old, new = (
             keys.blend(poses).unflatten(1, (len(_PARTS), -1)).transpose(0, 1) for keys in (self.key_poses, key_poses)
         )
-        mix = torch.linalg.solve(new.mT @ new + _RIDGE * torch.eye(new.shape[2]), new.mT @ old)
+        mix = torch.linalg.solve(new.mT @ new + _RIDGE * len(poses) * torch.eye(new.shape[2]), new.mT @ old)
         return torch.einsum("gno,gopc->gnpc", mix, self.values.unflatten(0, (len(_PARTS), -1)))
 
     @property
