@@ -22,7 +22,7 @@ rule caricature:
         history=WORK / "training.json",
         recipe=recipe("caricature"),
     output:
-        out=directory(SUBJECT / "caricature"),
+        out=update(directory(SUBJECT / "caricature")),
     log:
         LOGS / "caricature.log",
     benchmark:
@@ -90,7 +90,7 @@ use rule caricature as ablated_caricature with:
 
 use rule caricature_eval as ablated_caricature_eval with:
     input:
-        **dict(rules.caricature_eval.input.items(), caricature=ABLATED / "caricature"),
+        **inputs_of(rules.caricature_eval, caricature=ABLATED / "caricature"),
     output:
         out=ABLATED / "caricature.json",
     log:
