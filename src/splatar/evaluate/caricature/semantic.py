@@ -57,14 +57,14 @@ class Critics:
         with _loading(name):
             from transformers import AutoModel
 
-            return AutoModel.from_pretrained(name).to(self.device)
+            return AutoModel.from_pretrained(name, trust_remote_code=False).to(self.device)
 
     def _prompts(self) -> Tensor:
         """(2, D) unit vectors."""
         from transformers import AutoTokenizer
 
         prompts = [self.settings.source_prompt, self.settings.edit_prompt]
-        tokens = AutoTokenizer.from_pretrained(self.settings.clip)(
+        tokens = AutoTokenizer.from_pretrained(self.settings.clip, trust_remote_code=False)(
             prompts, padding=True, truncation=True, return_tensors="pt"
         )
         return F.normalize(self.clip.get_text_features(**tokens.to(self.device)).pooler_output)
