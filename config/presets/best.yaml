@@ -2,19 +2,15 @@
 frames:
   max_side: 2560
   max_count: 900
-fit:
-  steps: 10
 avatar:
-  spacing: 1.2
+  spacing: 1.1
   max_splats: 500000
 train:
-  steps: 12000
+  steps: 9000
   max_frames: 320
-  alignments: 28
-eval:
-  steps: 20
+  alignments: 24
 caricature:
-  steps: 5000
+  steps: 3600
 cameras:
   key_frames: 100
   max_side: 1920
