@@ -5,6 +5,7 @@ import subprocess
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
@@ -38,7 +39,9 @@ def from_a_phone(path):
     wide = np.rint(255 * (1.055 * linear ** (1 / 2.4) - 0.055)).astype(np.uint8)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation], exif[ExifTags.Base.GPSInfo] = 6, {ExifTags.GPS.GPSMapDatum: "Atlantis"}
-    Image.fromarray(np.rot90(wide)).save(path, exif=exif.tobytes(), icc_profile=display_p3(), quality=95)
+    image = Image.fromarray(np.rot90(wide))
+    image = pillow_heif.from_pillow(image) if path.suffix == ".HEIC" else image
+    image.save(path, exif=exif.tobytes(), icc_profile=display_p3(), quality=95)
 
 
 def with_a_place(path):

@@ -5,6 +5,7 @@ import pickle
 from dataclasses import fields, replace
 
 import numpy as np
+import pillow_heif
 import pycolmap
 import pytest
 import torch
@@ -152,7 +153,9 @@ def test_sheets(tmp_path, rounds):
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".webp", ".heic"])
 def test_pictures(tmp_path, rounds, suffix):
     (exif := Image.Exif())[274] = 6
-    Image.effect_mandelbrot((32, 24), (-2, -1, 1, 1), 9).convert("RGB").save(path := tmp_path / f"a{suffix}", exif=exif)
+    image = Image.effect_mandelbrot((32, 24), (-2, -1, 1, 1), 9).convert("RGB")
+    image = pillow_heif.from_pillow(image) if suffix == ".heic" else image
+    image.save(path := tmp_path / f"a{suffix}", exif=exif.tobytes())
     assert_survives(path, lambda path: (read_photo(path), read_mask(path)), rounds)
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps
-from pillow_heif import register_heif_opener
 
 from splatar.capture.probe import MAX_SIDE
 from splatar.errors import SplatarError

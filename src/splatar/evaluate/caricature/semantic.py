@@ -110,7 +110,9 @@ def _diffusion_pipeline(folder: Path) -> Any:
         from diffusers import StableDiffusionPipeline
 
         unused = dict.fromkeys(["safety_checker", "feature_extractor"])
-        return StableDiffusionPipeline.from_pretrained(folder, use_safetensors=True, local_files_only=True, **unused)
+        return StableDiffusionPipeline.from_pretrained(
+            folder, trust_remote_code=False, use_safetensors=True, local_files_only=True, **unused
+        )
 
 
 @contextmanager
