@@ -14,6 +14,8 @@ from typer.testing import CliRunner
 import splatar
 from splatar import Avatar, Motion, Scene, SplatarError
 from splatar.cli.main import app
+from splatar.cli.pipeline.inputs import identify
+from splatar.cli.pipeline.subjects import find_subjects
 from splatar.formats.images import read_image
 from splatar.formats.ply import plain_harmonics
 from splatar.formats.video import write_frames
@@ -167,6 +169,18 @@ def test_what_cannot_be_played_gets_a_sentence_and_costs_nothing(
     with pytest.raises(SplatarError, match=message):
         splatar.animate(**{"avatar": file, "motion": "wave", "out": "out.mp4"} | SMALL | changes)
     assert {str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.rglob("*.*")} == kept
+
+
+@pytest.mark.parametrize("name", ["alice.mp4", "alice"])
+def test_an_animation_never_replaces_what_its_avatar_was_made_from(tmp_path, name):
+    source, home = tmp_path / name, tmp_path / "results" / "alice"
+    for path in [source] if source.suffix else [source / "000000.png", source / "000001.png"]:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(b"the only copy")
+    identify(*find_subjects([source]), home).save(home)
+    for avatar in home / "avatar.safetensors", home / "caricature" / "avatar.safetensors":
+        with pytest.raises(SplatarError, match="what this avatar was made from"):
+            splatar.animate(avatar, "wave", source)
 
 
 @pytest.mark.parametrize("name", ["out", "out.mkv"])

@@ -12,6 +12,7 @@ from splatar.avatar.player import Shapes
 from splatar.body.model import BodyModel
 from splatar.cli.drivers import is_video, tracked
 from splatar.cli.pipeline.cache import smplx_if_there
+from splatar.cli.pipeline.inputs import check_spares_input
 from splatar.errors import SplatarError
 from splatar.fit.summary import MOTION_FILE
 from splatar.formats.motion import Motion
@@ -79,6 +80,8 @@ def animate(
     for source in avatar, motion, face:
         if isinstance(source, str | Path) and Path(source).exists() and out.exists() and out.samefile(source):
             raise SplatarError(f"Writing {out} would replace an input; choose another output.")
+    if not isinstance(avatar, Avatar):
+        check_spares_input(_home(Path(avatar)), out)
     # What can be refused now should not wait for a video to be tracked.
     check_output(out, transparent=animation.background != "scene" and parse_colour(animation.background) is None)
     model, home = _opened(avatar)

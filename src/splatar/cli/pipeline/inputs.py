@@ -68,6 +68,14 @@ def identify(subject: Subject, results: Path) -> InputRecord:
     return InputRecord(subject.origin, stat, sha256)
 
 
+def check_spares_input(results: Path, out: Path) -> None:
+    """Refuse an output that would replace the video or the photos that the avatar in `results` was made from."""
+    if out.exists() and (record := _recorded(results)):
+        target = out.resolve()
+        if any(path.resolve().is_relative_to(target) for path in source_files(Path(record.origin))):
+            raise SplatarError(f"Writing {out} would replace what this avatar was made from; choose another output.")
+
+
 def _frames(source: Path, frames: FrameSettings, split: SplitSettings, *, surely: bool) -> tuple[int, list[int]]:
     """How many frames there are, and which are held out."""
     if recognise(source) == "video":
