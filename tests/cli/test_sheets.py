@@ -7,6 +7,7 @@ import pytest
 from splatar.cli.pipeline.plan import Plan
 from splatar.cli.pipeline.subjects import find_subjects
 from splatar.errors import SplatarError
+from splatar.settings.layers import as_layer
 
 from ..capture.written import noise, write_exavatar, write_neuman, write_xhumans
 
@@ -111,3 +112,11 @@ def test_a_driving_video_joins_the_plan_once_and_only_as_far_as_the_fit(plan):
     *avatars, driver = made.subjects
     assert avatars == made.avatars() == ["a", "b"] and made.subjects[driver].until == "fit"
     assert made.settings(driver).split.test_frames == ()
+
+
+def test_a_runs_choice_of_time_and_person_is_not_its_driving_videos(plan):
+    made = plan("input,outputs.animations.dance.motion\nmore/b.mp4,a.mp4\n")
+    made = Plan([made.subjects["b"]], as_layer({"frames.start": 3, "screening.follow": [4, 0.2]}), made.results)
+    own, driver = map(made.settings, made.subjects)
+    assert (own.frames.start, own.screening.follow) == (3, (4, 0.2))
+    assert (driver.frames.start, driver.screening.follow) == (0, None)

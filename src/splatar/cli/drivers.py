@@ -19,11 +19,11 @@ from splatar.errors import SplatarError
 from splatar.settings.layers import Layer, merge
 from splatar.settings.root import Settings
 
-# Every frame of a minute's video is followed, and none is held out. A run's start and end are its subjects'.
+# Every frame of a minute's video is followed, and none is held out. A run's times and person are its subjects'.
 DRIVER_LAYER: Layer = {
     "frames": {"max_count": 1800, "max_side": 1280, "start": 0, "end": None},
     "split": {"test_frames": []},
-    "screening": {"strict": False},
+    "screening": {"strict": False, "follow": None},
     "eval": {"frames": None},
 }
 
