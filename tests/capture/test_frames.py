@@ -146,9 +146,11 @@ def test_hdr_gives_the_light_that_bt2100_says(tmp_path, transfer, then):
     assert_is_the_master(tmp_path / "hdr.mkv", tmp_path / "out")
 
 
-def test_a_video_larger_than_full_hd_is_scaled_alike(master, tmp_path):
-    large = "scale=2000:96:out_color_matrix=bt709,setsar=1,format=yuv420p"
-    ffmpeg("-i", master, *H264, "-vf", large, "-frames:v", 4, tmp_path / "large.mp4")
+@pytest.mark.parametrize(("matrix", "tag"), [("bt709", 1), ("bt601", 0)])
+def test_a_video_larger_than_full_hd_is_scaled_alike(master, tmp_path, matrix, tag):
+    large = f"scale=2000:96:out_color_matrix={matrix},setsar=1,format=yuv420p"
+    tagged = ("-bsf:v", f"h264_metadata=matrix_coefficients={tag}")
+    ffmpeg("-i", master, *H264, "-vf", large, *tagged, "-frames:v", 4, tmp_path / "large.mp4")
     image = extract(tmp_path / "large.mp4", tmp_path / "out", max_side=1000)[1][3]
     assert np.abs(image - cv2.resize(picture(3), (1000, 48)).astype(float)).mean() < 1.5
 

@@ -43,7 +43,8 @@ def to_rgb(picture: Picture, width: int, height: int, folder: Path) -> list[str]
 
     # zimg is several times as fast, but guesses no tag, and takes no half of a chroma sample.
     matrix = "bt2020nc" if hdr or picture.primaries == "bt2020" else "bt470bg"
-    filters = [f"setparams=colorspace={matrix}"] if picture.matrix == "unknown" else []
+    zeroed = picture.matrix == "gbr" and picture.pixel_format.startswith("yuv")  # An encoder left the tag at 0.
+    filters = [f"setparams=colorspace={matrix}"] if picture.matrix == "unknown" or zeroed else []
     filters += ["format=yuv444p16le|gbrp16le"] if picture.width % 2 or picture.height % 2 else []
     filters += [f"zscale=w={width}:h={height}:f=bicubic:m=gbr:r=pc"]
     if hdr or wide:
