@@ -43,7 +43,7 @@ class Capture(Document):
         return self.width / width, self.height / height
 
     def seconds(self, row: int) -> float:
-        """When a view was taken, as a player shows it."""
+        """When a view was taken, at the mean rate. Unlike a video's own times, these never repeat."""
         return self.views[row].frame / self.fps
 
     def by_camera(self) -> dict[str, list[int]]:
