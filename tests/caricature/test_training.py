@@ -55,7 +55,7 @@ def test_a_warped_frame_is_the_picture_of_the_exaggerated_surface(warper):
     paint = torch.nn.functional.pad(0.5 + 0.5 * (80 * avatar.body.template).sin(), (0, 1), value=1)
 
     def picture(strength):
-        mesh = avatar.posed_mesh(pose, {CARICATURE: strength})
+        mesh = warper.mesh(pose, strength)
         fragments = rasterize_triangles(mesh, faces, camera.viewmat, camera.K, 256, 256)
         return (255 * interpolate(paint, faces, fragments)).round().byte()
 
@@ -67,6 +67,16 @@ def test_a_warped_frame_is_the_picture_of_the_exaggerated_surface(warper):
         errors = (warped.pixels.float() - picture(strength))[where].abs().amax(1)
         assert errors.mean() <= tolerance and errors.quantile(0.99) <= 10 * tolerance
     assert (frame.pixels.float() - picture(1))[where].abs().amax(1).mean() > 15
+
+
+def test_the_warp_follows_the_surface_that_the_correctives_have_moved(warper):
+    avatar, pose = warper.avatar, portrait(warper.avatar)[0]
+    everywhere = replace(avatar.correctives.key_poses, relevance=0 * avatar.correctives.key_poses.relevance)
+    slid = replace(avatar.correctives, key_poses=everywhere, values=torch.full_like(avatar.correctives.values, 1e-3))
+    bare = replace(avatar, correctives=slid, rows=torch.zeros_like(avatar.rows))
+    centres = bare.all_splats(pose, {CARICATURE: 1}).means
+    assert (avatar.binding.blend(Warper.of(bare).mesh(pose, 1)) - centres).abs().max() < 1e-5
+    assert (avatar.binding.blend(bare.posed_mesh(pose, {CARICATURE: 1})) - centres).abs().max() > 1e-3
 
 
 def striped_lesson(warper):

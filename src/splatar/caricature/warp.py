@@ -36,9 +36,16 @@ class Warper:
         movable = torch.from_numpy(head.movable)
         return Warper(avatar, movable, (movable & ~tips & ~body_parts(avatar.body)["lids"])[faces].all(1))
 
+    def mesh(self, pose: Pose, strength: float) -> Tensor:
+        """(V, 3) world metres, where the splats are drawn. Correctives slide the face by a millimetre or more."""
+        avatar = self.avatar
+        body = avatar.body.displaced(strength * avatar.blend_shapes[CARICATURE])
+        moves = avatar.correctives.at(pose)[:, :3] if avatar.correctives else 0
+        return body.posed(body.template + moves, body.joints, pose)
+
     def head_crop(self, target: Target, pose: Pose) -> Target | None:
         """The part of the target that holds the head at any strength; None if the head is outside it."""
-        meshes = [self.avatar.posed_mesh(pose, {CARICATURE: strength})[self.head] for strength in (0, 1)]
+        meshes = [self.mesh(pose, strength)[self.head] for strength in (0, 1)]
         pixels = target.camera.project(torch.cat(meshes))
         low, high = pixels.amin(0), pixels.amax(0)
         margin, size = _MARGIN * (high - low).max(), torch.tensor([target.camera.width, target.camera.height])
@@ -51,7 +58,7 @@ class Warper:
     def warped(self, target: Target, pose: Pose, strength: float = 1.0) -> Target:
         """Its `occluded` pixels are those that the frame says nothing reliable about."""
         camera, faces = target.camera, self.avatar.body.faces
-        natural, exaggerated = (self.avatar.posed_mesh(pose, {CARICATURE: value}) for value in (0, strength))
+        natural, exaggerated = self.mesh(pose, 0), self.mesh(pose, strength)
         before, after = (
             rasterize_triangles(mesh, faces, camera.viewmat, camera.K, camera.width, camera.height)
             for mesh in (natural, exaggerated)
