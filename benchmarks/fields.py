@@ -32,6 +32,7 @@ def main() -> None:
     from splatar.evaluate.scores import METRICS_FILE, Metrics
     from splatar.evaluate.stage import evaluate_avatar
     from splatar.fit.summary import CAMERAS_FILE, MOTION_FILE
+    from splatar.formats.capture import CAPTURE_FILE, Capture
     from splatar.formats.motion import Motion
     from splatar.settings.load import gather, resolve
     from splatar.train import loop
@@ -39,7 +40,8 @@ def main() -> None:
 
     settings, work, out = resolve(gather(overrides=options.overrides)), options.subject / "work", options.out
     perception = {name: work / name for name in ("frames", "landmarks", "masks")}
-    fitted, started = Motion.load(work / "fit" / MOTION_FILE), 0.0
+    capture = Capture.load(work / "frames" / CAPTURE_FILE)
+    fitted, started = Motion.load(work / "fit" / MOTION_FILE).select(capture.pose_rows()), 0.0
 
     class Scored(Trainer):
         def step(self, number: int) -> Tensor:
@@ -50,7 +52,7 @@ def main() -> None:
                 files = {"avatar": folder / "avatar.safetensors", "motion": folder / MOTION_FILE}
                 self.avatar().save(files["avatar"])
                 poses = fitted.poses.replaced(self.course.evidence.views, self.poses)
-                replace(fitted, poses=poses).save(files["motion"])
+                replace(fitted, poses=poses).select(capture.first_views()).save(files["motion"])
                 cameras = work / "fit" / CAMERAS_FILE
                 evaluate_avatar(**perception, **files, cameras=cameras, out=folder / "eval", eval=settings.eval)
                 scores = dict(Metrics.load(folder / "eval" / METRICS_FILE).protocols["fitted"].mean)

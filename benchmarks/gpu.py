@@ -23,7 +23,16 @@ from unittest.mock import MagicMock, patch
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ("tests", "rasteriser", "training")
-CARRIED = ("pydantic", "pydantic_core", "annotated_types", "typing_inspection", "platformdirs", "roma", "trimesh")
+CARRIED = (
+    "pydantic",
+    "pydantic_core",
+    "annotated_types",
+    "typing_inspection",
+    "platformdirs",
+    "psutil",
+    "roma",
+    "trimesh",
+)
 UNNEEDED = ("cv2", "ffmpeg", "imageio_ffmpeg", "pycolmap")  # imported, but training from here calls none
 
 
