@@ -86,3 +86,8 @@ def test_the_pages_slider_draws_what_python_draws(tmp_path):
             assert psnr(image, wanted, cover > 0.01) > 38
         plain = replace(avatar, retouch=None).render(avatar.pose(), camera, {CARICATURE: 1})[0]
         assert psnr(image, plain, cover > 0.01) < 20 and visit.errors == []
+
+        export_avatar(avatar, tmp_path / "fading.html", shapes={CARICATURE: (1, 0)})
+        fading = Visit(browser, tmp_path / "fading.html")
+        fading.seek(0)
+        assert_close(fading.vertices(), visit.vertices())

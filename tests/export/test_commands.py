@@ -4,6 +4,7 @@ import sys
 import webbrowser
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from splatar import Avatar, SplatarError, export_avatar
@@ -86,6 +87,26 @@ def test_caricature_options_set_its_sliders_the_whole_one_first(splatar, tmp_pat
     groups = {group["label"]: group["sliders"] for group in given["tabs"][-1]["groups"]}
     assert [(slider["label"], slider["value"]) for slider in groups["Caricature"]] == [("Whole face", 0.5), ("Nose", 1)]
     assert [slider["high"][0][0] - len(given["rest"]) for group in groups.values() for slider in group] == [2, 1, 0]
+
+
+def test_a_strength_that_changes_is_spread_over_each_motion(splatar, tmp_path, monkeypatch, capsys):
+    avatar, page = replace(mannequin(), blend_shapes={"caricature": mannequin().blend_shapes[SHAPE]}), {}
+    monkeypatch.setattr(Avatar, "load", lambda path: avatar)
+    monkeypatch.setattr("splatar.export.page.document.encode_payload", lambda tree: page.update(tree) or b"")
+    command, glb = ("export", "avatar", "--caricature=0.25:0.75", "--texture-size=128"), tmp_path / "me.glb"
+    assert splatar(*command, "--out", glb) == 1 and "needs a motion" in capsys.readouterr().err
+
+    assert splatar(*command, "--out", glb, "--motion=kick.npz", "--frame=13") == 0
+    gltf, data = gltf_of(glb), glb.read_bytes()
+    accessor = gltf["accessors"][gltf["animations"][0]["samplers"][-1]["output"]]
+    start = len(data) - gltf["buffers"][0]["byteLength"] + gltf["bufferViews"][accessor["bufferView"]]["byteOffset"]
+    weights = np.frombuffer(data, "<f4", accessor["count"], start).reshape(-1, len(gltf["meshes"][0]["weights"]))
+    assert gltf["meshes"][0]["weights"][-1] == 0.75
+    np.testing.assert_allclose(weights[:, -1], [0.25, 0.25 + 0.5 / 3, 0.75], atol=1e-6)  # frames 10, 11 and 13
+
+    assert splatar(*command, "--out", tmp_path / "me.html") == 0
+    for rows in (motion["poses"].values for motion in page["motions"]):
+        np.testing.assert_allclose(rows[:, -1], np.linspace(0.25, 0.75, len(rows)), atol=1e-6)
 
 
 def test_the_own_motion_is_the_one_beside_the_avatar_and_takes_the_settings(splatar, monkeypatch):

@@ -34,17 +34,15 @@ def shape_weights(shapes: list[str] | None) -> dict[str, float]:
     return weights
 
 
-def still_weights(
+def export_weights(
     shapes: list[str] | None, caricature: str | None, regions: list[str] | None, known: list[str]
-) -> dict[str, float]:
-    """The weights of one pose, for an avatar with the `known` blend shapes."""
+) -> dict[str, float | tuple[float, ...]]:
+    """For an avatar with the `known` blend shapes: one weight of each, or several over time."""
     from splatar.motion.sliders import slider_keys
     from splatar.settings.load import resolve
 
     keys = slider_keys(resolve({"animation": slider_settings(caricature, regions)}).animation, known)
-    if any(len(values) > 1 for values in keys.values()):
-        raise SplatarError("A strength can change over time only in `splatar animate`; give one number.")
-    return shape_weights(shapes) | {name: values[0] for name, values in keys.items()}
+    return {**shape_weights(shapes), **keys}
 
 
 def _named(texts: list[str] | None, usage: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from splatar.cli.animate import Face, Up
-from splatar.cli.caricature_options import Caricature, Regions, Shapes, still_weights
+from splatar.cli.caricature_options import Caricature, Regions, Shapes, export_weights
 from splatar.cli.options import Config, Overrides
 from splatar.errors import SplatarError
 from splatar.export.choices import DEGREE, MAX_DEGREE, TEXTURE_SIZE, TEXTURE_SIZES, export_format
@@ -58,7 +58,7 @@ def export(
     from splatar.settings.load import gather
 
     model = Avatar.load(avatar)
-    weights = still_weights(shapes, caricature, regions, list(model.blend_shapes))
+    weights = export_weights(shapes, caricature, regions, list(model.blend_shapes))
     settings = gather(None, config, overrides or ())
     loaded = {
         title: load_motion(avatar if "own" in (source, face) else model, source, face=face, up=up, settings=settings)

@@ -1,9 +1,10 @@
 """One call for every format, which the output's name chooses."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from splatar.avatar.model import Avatar
@@ -20,6 +21,7 @@ from splatar.formats.ply import write_ply
 from splatar.formats.shapes import CARICATURE
 from splatar.formats.tensors import to_device
 from splatar.motion.playback import poses_at
+from splatar.motion.sliders import weights_along
 from splatar.motion.sources import read_motion
 
 
@@ -30,7 +32,7 @@ def export_avatar(
     *,
     motions: Mapping[str, Motion] | None = None,
     frame: int | None = None,
-    shapes: Mapping[str, float] | None = None,
+    shapes: Mapping[str, float | Sequence[float]] | None = None,
     name: str = "Avatar",
     splats: bool = False,
     degree: int = DEGREE,
@@ -39,10 +41,12 @@ def export_avatar(
     """Write a .ply, .spz, .glb or .html file.
 
     `motions` are this avatar's own, by name; a character and a page can play them. The avatar stands in `frame` of the
-    first motion (by default its first), or relaxed if there is none. `shapes` weighs the named blend shapes.
-    `splats` puts still splats into a .glb in place of the character. Still splats get harmonics up to `degree`.
+    first motion (by default its first), or relaxed if there is none. `shapes` weighs the named blend shapes; several
+    numbers are evenly spaced over each motion. `splats` puts still splats into a .glb in place of the character. Still
+    splats get harmonics up to `degree`.
     """
-    avatar, out, shapes = avatar.to("cpu"), Path(out), shapes or {}
+    avatar, out = avatar.to("cpu"), Path(out)
+    keys = {shape: tuple(np.ravel(weights).astype(float).tolist()) for shape, weights in (shapes or {}).items()}
     motions = {title: to_device(motion, "cpu") for title, motion in (motions or {}).items()}
     kind = export_format(out, splats=splats, motion_count=len(motions), frame=frame)
     if not 0 <= degree <= MAX_DEGREE:
@@ -51,20 +55,28 @@ def export_avatar(
         raise SplatarError(
             f"A texture has {TEXTURE_SIZES[0]} to {TEXTURE_SIZES[-1]} texels a side, not {texture_size}."
         )
-    if not all(map(math.isfinite, shapes.values())):
+    if not all(values and all(map(math.isfinite, values)) for values in keys.values()):
         raise SplatarError("The weight of a blend shape must be a finite number.")
+    changing = {shape: values for shape, values in keys.items() if len(values) > 1}
+    if changing and not motions and kind != ".html":
+        raise SplatarError("A strength that changes over time needs a motion; name one, or give one number.")
     for motion_name, motion in motions.items():
         if motion.expression_names != avatar.body.rig.expression_names:
             raise SplatarError(f"The motion {motion_name!r} was made for another body model; retarget it first.")
     pose, seconds = _chosen_pose(avatar, motions, frame)
-    avatar.posed_mesh(pose, shapes)  # refuses a blend shape that the avatar lacks
+    weights = {shape: values[0] for shape, values in keys.items()}
+    if frame is not None:
+        now = weights_along(changing, changing, next(iter(motions.values())), torch.tensor([frame]))[0]
+        weights.update(zip(changing, now.tolist(), strict=True))
+    avatar.posed_mesh(pose, weights)  # refuses a blend shape that the avatar lacks
 
     if kind == ".html":
-        data = encode_page(avatar, shapes, motions, None if frame is None else seconds, name)
+        steady = {shape: weight for shape, weight in weights.items() if shape not in changing}
+        data = encode_page(avatar, steady, motions, None if frame is None else seconds, name, changing)
     elif kind == ".glb" and not splats:
-        data = encode_character(avatar, pose, shapes, motions, name, texture_size)
+        data = encode_character(avatar, pose, weights, motions, name, texture_size, keys)
     else:
-        gaussians = still_gaussians(avatar, pose, shapes, degree)
+        gaussians = still_gaussians(avatar, pose, weights, degree)
         if kind == ".ply":
             return write_ply(out, gaussians, antialiased=True)
         data = encode_splats(gaussians, name) if splats else encode_spz(gaussians)

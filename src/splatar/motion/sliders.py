@@ -1,10 +1,17 @@
 """The caricature's sliders, as blend shapes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
 
 from splatar.errors import SplatarError
+from splatar.formats.motion import Motion
 from splatar.formats.shapes import CARICATURE, region_shape
 from splatar.settings.outputs import AnimationSettings
+
+Keys = Mapping[str, tuple[float, ...]]
 
 
 def slider_keys(settings: AnimationSettings, known: Collection[str]) -> dict[str, tuple[float, ...]]:
@@ -21,3 +28,11 @@ def slider_keys(settings: AnimationSettings, known: Collection[str]) -> dict[str
             regions = [shape.removeprefix(region_shape("")) for shape in known if shape.startswith(region_shape(""))]
             raise SplatarError(f"This caricature has no region {name!r}; it has {', '.join(regions) or 'none'}.")
     return keys
+
+
+def weights_along(keys: Keys, names: Collection[str], motion: Motion, frames: Tensor | None = None) -> Tensor:
+    """(T, S) for the named shapes, at the motion's own frames or these. Each one's keys are evenly spaced over it."""
+    frames, weights = motion.frames if frames is None else frames, []
+    for values in (keys.get(name, (0,)) for name in names):
+        weights.append(np.interp(frames, np.linspace(*motion.frames[[0, -1]].tolist(), len(values)), values))
+    return torch.from_numpy(np.reshape(weights, (len(names), len(frames))).T).float()

@@ -13,14 +13,21 @@ from splatar.export.gltf.skeleton import bone_names, bone_offsets, inverse_binds
 from splatar.export.gltf.surface import add_primitive
 from splatar.formats.motion import Motion, Pose
 from splatar.geometry.rotations import rotation_vectors
+from splatar.motion.sliders import Keys, weights_along
 
 _CHUNK = 256  # poses at a time
 
 
 def encode_character(
-    avatar: Avatar, pose: Pose, shapes: Mapping[str, float], motions: Mapping[str, Motion], name: str, texture_size: int
+    avatar: Avatar,
+    pose: Pose,
+    shapes: Mapping[str, float],
+    motions: Mapping[str, Motion],
+    name: str,
+    texture_size: int,
+    keys: Keys,
 ) -> bytes:
-    """Standing in `pose` while no animation plays. Node i is bone i."""
+    """Standing in `pose` with `shapes` while no animation plays, and with their `keys` in one. Node i is bone i."""
     # A morph target cannot move a joint, so the eyes turn about where these weights put them.
     moves = sum((weight * avatar.blend_shapes[key] for key, weight in shapes.items()), 0 * avatar.body.template)
     body, document = avatar.body.displaced(moves), Document()
@@ -39,27 +46,27 @@ def encode_character(
     matrices = document.accessor(binds.mT.numpy())
     skin = {"name": name, "joints": list(range(len(parents))), "skeleton": 0, "inverseBindMatrices": matrices}
 
+    expression = body.rig.expression_weights(pose[None])[0].tolist()
     mesh = {
         "name": name,
         "primitives": [add_primitive(document, replace(avatar, rows=avatar.rows_at(shapes)), lift, texture_size)],
-        "weights": _morph_weights(avatar, pose[None], shapes)[0].tolist(),
+        "weights": [*expression, *(shapes.get(shape, 0.0) for shape in avatar.blend_shapes)],
         "extras": {"targetNames": [*body.rig.expression_names, *avatar.blend_shapes]},
     }
     placed = {"name": f"{name} mesh", "mesh": document.add("meshes", mesh), "skin": document.add("skins", skin)}
     mesh_node = document.add("nodes", placed)
     for motion_name, motion in motions.items():
-        _add_animation(document, avatar, motion, motion_name, shapes, mesh_node)
+        _add_animation(document, avatar, motion, motion_name, keys, mesh_node)
     return document.encode([document.add("nodes", {"name": name, "children": [0]}), mesh_node])
 
 
-def _add_animation(
-    document: Document, avatar: Avatar, motion: Motion, name: str, shapes: Mapping[str, float], mesh_node: int
-) -> None:
+def _add_animation(document: Document, avatar: Avatar, motion: Motion, name: str, keys: Keys, mesh_node: int) -> None:
     poses = motion.poses
+    weights = avatar.body.rig.expression_weights(poses), weights_along(keys, avatar.blend_shapes, motion)
     tracks = [(bone, "rotation", quats) for bone, quats in enumerate(_quats(avatar, poses).unbind(1))]
     tracks += [
         (0, "translation", poses.translation),
-        (mesh_node, "weights", _morph_weights(avatar, poses, shapes).flatten()),
+        (mesh_node, "weights", torch.cat(weights, 1).flatten()),
     ]
     seconds = ((motion.frames - motion.frames[0]) / motion.fps).numpy().astype(np.float32)
     times = document.accessor(seconds, bounds=True)
@@ -78,9 +85,3 @@ def _quats(avatar: Avatar, poses: Pose) -> Tensor:
         joined = quats[max(start - 1, 0) : start + _CHUNK]
         joined[1:] *= torch.where((joined[1:] * joined[:-1]).sum(-1, keepdim=True) < 0, -1, 1).cumprod(0)
     return quats.clamp_(-1, 1)
-
-
-def _morph_weights(avatar: Avatar, poses: Pose, shapes: Mapping[str, float]) -> Tensor:
-    """(T, E + S)."""
-    fixed = torch.tensor([float(shapes.get(name, 0)) for name in avatar.blend_shapes])
-    return torch.cat([avatar.body.rig.expression_weights(poses), fixed.expand(len(poses), -1)], 1)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from splatar.avatar.formulas import BACK_FACE
@@ -15,6 +16,7 @@ from splatar.export.page.payload import Packed, encode_payload
 from splatar.formats.motion import Motion
 from splatar.motion.builtin import BUILT_IN
 from splatar.motion.playback import resampled
+from splatar.motion.sliders import Keys, weights_along
 from splatar.render import conventions
 
 _WEB = Path(__file__).with_name("web")
@@ -24,9 +26,17 @@ _CONSTANTS = ("NEAR", "LOW_PASS", "GUARD_BAND", "MIN_ALPHA", "MAX_ALPHA")
 
 
 def encode_page(
-    avatar: Avatar, shapes: Mapping[str, float], motions: Mapping[str, Motion], paused_at: float | None, name: str
+    avatar: Avatar,
+    shapes: Mapping[str, float],
+    motions: Mapping[str, Motion],
+    paused_at: float | None,
+    name: str,
+    changing: Keys,
 ) -> bytes:
-    """It opens playing the first of `motions`, or `wave`, unless it is `paused_at` that many seconds into it."""
+    """It opens playing the first of `motions`, or `wave`, unless it is `paused_at` that many seconds into it.
+
+    The sliders start at `shapes`. The `changing` weights are part of every motion.
+    """
     first = next(iter(motions), "wave")
     motions = dict(motions) | {title: make(avatar) for title, make in BUILT_IN.items() if title not in motions}
     payload = {
@@ -34,7 +44,7 @@ def encode_page(
         "mesh": pack_mesh(avatar),
         "splats": pack_splats(avatar),
         "rest": pose_values(avatar.pose()).tolist(),
-        "motions": [_pack_motion(title, motion) for title, motion in motions.items()],
+        "motions": [_pack_motion(avatar, title, motion, changing) for title, motion in motions.items()],
         "opening": {"motion": list(motions).index(first), "pausedAt": paused_at},
         "shapeCount": len(avatar.blend_shapes),
         "tabs": tabs(avatar, shapes),
@@ -49,9 +59,10 @@ def encode_page(
     return page.encode(errors="replace")
 
 
-def _pack_motion(name: str, motion: Motion) -> dict[str, Any]:
+def _pack_motion(avatar: Avatar, name: str, motion: Motion, changing: Keys) -> dict[str, Any]:
     even = resampled(motion, min(motion.fps, _FASTEST))
-    return {"name": name, "fps": even.fps, "poses": Packed(pose_values(even.poses), _POSE_STEP, running=True)}
+    rows = torch.cat([pose_values(even.poses), weights_along(changing, avatar.blend_shapes, even)], 1)
+    return {"name": name, "fps": even.fps, "poses": Packed(rows, _POSE_STEP, running=True)}
 
 
 def _text(data: bytes) -> str:

@@ -11,9 +11,10 @@ function clock(seconds) {
 }
 
 export class Player {
-  constructor({ rest, motions, opening }, autoplay, changed) {
-    this.width = rest.length;
-    this.motions = [...motions, { name: "rest pose", fps: 1, poses: Float32Array.from(rest) }];
+  constructor({ rest, shapeCount, motions, opening }, autoplay, changed) {
+    this.width = rest.length + shapeCount;
+    const still = Float32Array.from({ length: this.width }, (_, index) => rest[index] ?? 0);
+    this.motions = [...motions, { name: "rest pose", fps: 1, poses: still }];
     this.parts = { menu: byId("motion"), button: byId("play"), bar: byId("scrub"), time: byId("time") };
     const { menu, button, bar } = this.parts;
     menu.append(...this.motions.map(({ name }) => new Option(name)));
@@ -38,7 +39,7 @@ export class Player {
     if (this.playing) this.#seek((this.frame + seconds * this.motion.fps) % (this.last + 1));
   }
 
-  /** Fill the start of `pose` with the motion's, between its two nearest frames. */
+  /** Fill `pose` with the motion's, between its two nearest frames. */
   sample(pose) {
     const first = Math.min(Math.floor(this.frame), this.last), share = this.frame - first;
     const row = (frame) => this.motion.poses.subarray(Math.min(frame, this.last) * this.width);
