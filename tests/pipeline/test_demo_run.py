@@ -111,7 +111,7 @@ def test_the_avatar_looks_right_in_unseen_poses_from_unseen_cameras(scores):
 
 
 def train_briefly(work, out):
-    """Long enough for both phases, an alignment in each, and the background's growth and recutting of the masks."""
+    """Long enough for all phases, two alignments, and the background's growth and recutting of the masks."""
     brief = {"train": {"steps": 10, "alignments": 2}, "scene": {"steps": 80}}
     settings = resolve(merge([SETTINGS, brief]))
     train_avatar(

@@ -10,10 +10,12 @@ import torch
 from splatar.demo.room import BACK_WALL
 from splatar.demo.video import handheld_cameras
 from splatar.formats.cameras import Cameras, ViewCamera
+from splatar.formats.images import encode_image
 from splatar.formats.motion import Pose
 from splatar.geometry.cameras import CameraPath
 from splatar.settings.scene import SceneSettings
 from splatar.train.backdrop import Backdrop
+from splatar.train.targets import Target
 
 from .room import empty_room, film, speckled_corner
 
@@ -90,6 +92,14 @@ def test_a_splat_that_hides_the_person_is_pruned(footage):
     count = len(training.scene())
     training.field.rows["anchors"][0] = torch.tensor([0, 1.0, 0]).lerp(CAMERAS[2].position, 0.4)
     assert len(training.scene()) == count - 1
+
+
+def test_a_mask_that_was_cut_again_still_ends_at_a_desk(footage):
+    training = backdrop(replace(footage, hidden_below={0: 36}), CAMERAS)
+    training.masks[0] = torch.tensor(list(encode_image(footage.mask(0), ".png")), dtype=torch.uint8)
+    first = Target.cut_out(training.footage, 0, training.path[0])
+    assert len(first.pixels) < len(Target.cut_out(footage, 0, training.path[0]).pixels)
+    assert training.person_targets([first])[0].pixels.equal(first.pixels)
 
 
 def test_a_restored_run_ends_the_same(footage, trained):

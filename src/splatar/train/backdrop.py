@@ -187,7 +187,7 @@ class Backdrop:
             if row not in self.masks:
                 return targets[row]
             mask = np.asarray(cv2.imdecode(self.masks[row].numpy(), cv2.IMREAD_GRAYSCALE))
-            return Target.of(self.footage.image(view), mask, self.path[view])
+            return Target.cut_out(self.footage, view, self.path[view], mask)
 
         return _in_threads(cut_out, range(len(targets)), self.views)
 

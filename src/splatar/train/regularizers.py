@@ -13,7 +13,7 @@ from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
 # Relative to the body's weight. The paper's, but face and hands are held harder: left free, the skin creeps over the
-# eyes and lips and has them painted on, and the fingers of a fist melt together.
+# eyes and lips and has them painted on, and the fingers of a fist melt together. The hands' colours are freer.
 PART_WEIGHTS: dict[str, dict[str, float]] = {
     "offset": {"hands": 1000, "head": 0.1, "face": 40, "lips": 400, "lids": 1500},
     "correction": {"face": 10, "lips": 20, "lids": 500},

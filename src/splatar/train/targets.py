@@ -24,9 +24,10 @@ class Target:
     occluded: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.int64))
 
     @staticmethod
-    def cut_out(footage: Footage, view: int, camera: Camera) -> "Target":
-        rows = footage.unhidden(view)
-        return Target.of(footage.image(view)[rows], footage.mask(view)[rows], camera)
+    def cut_out(footage: Footage, view: int, camera: Camera, mask: np.ndarray | None = None) -> "Target":
+        """By the view's own mask, unless another is given."""
+        rows, mask = footage.unhidden(view), footage.mask(view) if mask is None else mask
+        return Target.of(footage.image(view)[rows], mask[rows], camera)
 
     @staticmethod
     def cut_out_all(footage: Footage, views: list[int], path: CameraPath) -> "list[Target]":
