@@ -30,7 +30,7 @@ _PARTS = (
     ("jaw",),
 )
 _ARMS = (3, 4)  # of the parts
-_NARROWEST = 0.08  # radians: poses nearer than this count as alike
+_NARROWEST = 0.12  # radians: poses nearer than this count as alike
 _FADE = 0.05  # the total resemblance at which half of the effect is gone
 _RIDGE = 2e-4  # for each pose, since keys may repeat each other
 

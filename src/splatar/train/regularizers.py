@@ -13,7 +13,7 @@ from splatar.geometry.sparse import SparseMap
 from splatar.train.splat_adam import per_number
 
 # Relative to the body's weight. The paper's, but face and hands are held harder: left free, the skin creeps over the
-# eyes and lips and has them painted on, and the fingers of a fist melt together. The hands' colours are freer.
+# eyes and lips and has them painted on, and the fingers of a fist melt together.
 PART_WEIGHTS: dict[str, dict[str, float]] = {
     "offset": {"hands": 1000, "head": 0.1, "face": 40, "lips": 400, "lids": 1500},
     "correction": {"face": 10, "lips": 20, "lids": 500},
@@ -22,7 +22,7 @@ PART_WEIGHTS: dict[str, dict[str, float]] = {
     "color_laplacian": {"hands": 100},
 }
 # Per square metre of offset, and per square of shading.
-_SIZE, _BENDING, _CORRECTION = (10, 0.005), (100, 0.3), (30, 0.05)
+_SIZE, _BENDING, _CORRECTION = (10, 0.005), (100, 0.3), (120, 0.05)
 # How far a splat may go from its start, in its own size for lengths. Parts that move on their own must keep their own
 # colours and places, or an iris is painted on an eyelid.
 _REACH = per_number(offset=2, opacity=0.7, color=1, axes=0.5)
