@@ -119,7 +119,7 @@ def train(course: Course, person: BodyModel, poses: Pose) -> tuple[Avatar, Pose,
     ):
         start = time.perf_counter()
         avatar, poses, losses = run_training(
-            course, plan_phases(course.train), person, poses, "", Path(folder) / "state"
+            course, plan_phases(course.train, course.side), person, poses, "", Path(folder) / "state"
         )
         total = time.perf_counter() - start
     parts = f"set-up {seconds['__init__']:.1f}, alignment {seconds['align']:.1f}, steps {total - seconds.total():.1f}"
@@ -149,7 +149,7 @@ def report(folder: Path, device_name: str, tiny: bool) -> None:
     for label, value in rows.items():
         print(f"| {label} | {value} |")
 
-    phase = replace(plan_phases(course.train)[-1], steps=range(10**7), alignments=0)
+    phase = replace(plan_phases(course.train, course.side)[-1], steps=range(10**7), alignments=0)
     trainer, numbers = Trainer(course, phase, replace(person, template=avatar.body.template), poses), itertools.count()
 
     def step() -> None:

@@ -19,6 +19,7 @@ def is_compiled_for(number):
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR")  # Numba reads it again whenever its environment has changed
     monkeypatch.setattr(config, "CACHE_DIR", "")
     monkeypatch.setenv("SPLATAR_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"

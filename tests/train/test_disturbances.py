@@ -5,8 +5,8 @@ import torch
 
 from splatar.demo.scoring import true_body
 from splatar.formats.images import read_image, write_image
+from splatar.formats.motion import Motion
 from splatar.geometry.cameras import CameraPath
-from splatar.train.history import TrainingHistory
 from splatar.train.sightings import Sighting, stillness
 from splatar.train.targets import Target
 from splatar.train.trainer import Trainer
@@ -48,4 +48,5 @@ def test_a_darker_frame_gets_its_own_exposure(tmp_path, monkeypatch):
     studio.fit(tmp_path)
     studio.train(tmp_path, steps=80, alignments=0)
     assert (exposures[-1][2] - exposures[-1][[0, 1, 3]].mean()).exp() == pytest.approx(0.8, abs=0.07)
-    assert TrainingHistory.load(tmp_path / "training.json").pose_drift == pytest.approx(0, abs=1e-6)
+    fitted, trained = (Motion.load(folder / "motion.npz").poses for folder in (tmp_path / "fit", tmp_path))
+    torch.testing.assert_close(vars(trained), vars(fitted))  # no alignments were asked for

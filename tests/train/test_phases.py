@@ -17,11 +17,17 @@ from .miniature import miniature_trainer
 @pytest.mark.parametrize("shrinks", [(1,), (4, 2, 1), (4, 2, 1, 1)])
 @pytest.mark.parametrize("steps", [1, 2, 37, 5000])
 def test_the_phases_share_out_the_steps_and_alignments(steps, shrinks):
-    phases = plan_phases(TrainSettings(steps=steps, shrinks=shrinks, alignments=7))
+    phases = plan_phases(TrainSettings(steps=steps, shrinks=shrinks, alignments=7), side=1000)
     assert [step for phase in phases for step in phase.steps] == list(range(steps))
     assert phases[-1].shrink == 1
+    assert not any(phase.alignments for phase in phases if phase.shrink > 2)
     if len(phases) == len(shrinks):
         assert sum(phase.alignments for phase in phases) == 7
+
+
+def test_a_small_person_is_not_shrunk_to_nothing():
+    planned = [[phase.shrink for phase in plan_phases(TrainSettings(), side)] for side in (40, 200, 400)]
+    assert planned == [[1], [2, 1], [4, 2, 1]]
 
 
 def _learnt(body_model):

@@ -1,7 +1,5 @@
 """A cut-out holds the person's own colour and no background, and its camera sees what it shows."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -20,8 +18,7 @@ def pixel_centres(height, width):
 def red_disc_on_green(centre, radius=20):
     mask = np.clip(0.5 + (radius - np.linalg.norm(pixel_centres(100, 120) - centre, axis=-1)) / 3, 0, 1)
     image = (GREEN + mask[..., None] * (RED - GREEN)).round().astype(np.uint8)
-    footage = SimpleNamespace(image=lambda view: image, mask=lambda view: (255 * mask).round().astype(np.uint8))
-    return Target.cut_out(footage, 0, CAMERA)
+    return Target.of(image, (255 * mask).round().astype(np.uint8), CAMERA)
 
 
 @pytest.mark.parametrize("centre", [(70.3, 44.6), (3, 98)])

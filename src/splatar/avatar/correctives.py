@@ -5,7 +5,7 @@ brightness for each key pose of the parts near them. A new pose blends the key p
 nothing from a part that resembles none.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -85,6 +85,14 @@ class Correctives:
         )
         mix = torch.linalg.solve(new.mT @ new + _RIDGE * len(poses) * torch.eye(new.shape[2]), new.mT @ old)
         return torch.einsum("gno,gopc->gnpc", mix, self.values.unflatten(0, (len(_PARTS), -1)))
+
+    def centred(self, poses: Pose) -> "tuple[Correctives, Tensor]":
+        """Without their mean offsets in these T `poses`, and those (V, 3) offsets."""
+        usual = self.key_poses.blend(poses).mean(0).view(len(_PARTS), -1, 1, 1)
+        values = self.values.unflatten(0, (len(_PARTS), -1)).clone()
+        means = (usual * values[..., :3]).sum(1, keepdim=True)
+        values[..., :3] -= means / usual.sum(1, keepdim=True).clamp(min=0.5)
+        return replace(self, values=values.flatten(0, 1)), self._from_patches(means.sum((0, 1)))
 
     @property
     def patch_weights(self) -> sparse.csr_array:

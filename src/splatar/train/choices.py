@@ -27,6 +27,6 @@ def as_chosen(
     switches = Switches(loss.laplacian, field.joint_offsets, field.pose_conditioning)
     course, train = replace(course, addons=tuple(addons), switches=switches), course.train
     if field.kind == "direct":
-        return course, plan_phases(train)
+        return course, plan_phases(train, course.side)
     learner = partial(PaperLearner, model=model, field=field, train=train)
     return replace(course, learner=learner), [Phase(range(train.steps), 1, train.alignments)]

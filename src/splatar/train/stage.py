@@ -88,6 +88,11 @@ def train_avatar(
         trained, aligned, losses = run_training(course, phases, person, fitted.poses[views], key, checkpoint, backdrop)
     if not trained.filmed.any():
         raise SplatarError("No frame shows the person clearly enough to learn their colours.")
+    if trained.correctives:  # Their mean is the person's shape, which new poses and exports must not lose.
+        correctives, usual = trained.correctives.centred(aligned)
+        trained = replace(
+            trained, body=replace(trained.body, template=trained.body.template + usual), correctives=correctives
+        )
 
     before, after = Figure.of(person).posed(fitted.poses[views]), Figure.of(trained.body).posed(aligned)
     stretches = torch.arange(train.steps).tensor_split(min(_CURVE_POINTS, train.steps))

@@ -26,6 +26,8 @@ from splatar.train.sightings import Survey
 from splatar.train.targets import Target
 
 _CPU = torch.device("cpu")
+_SMALLEST_SIDE = 80  # pixels: in a smaller picture, a step of the surface would dent the face
+_COARSEST_ALIGNED = 2  # of the shrinks
 _GROWTH = 1.6  # a phase's steps over those of the one before
 _STEADY_SHARE, _FINAL_RATE = 0.4, 0.1  # after this share of a phase, the rates fall to this share of theirs
 _EXPOSURE_RATE, _EXPOSURE_STEP = 0.4, 0.03
@@ -46,6 +48,11 @@ class Course:
     switches: Switches = field(default_factory=Switches)
     device: torch.device = _CPU  # to train on; all of the above is on the CPU
 
+    @property
+    def side(self) -> float:
+        """The longer side of the usual target, in pixels."""
+        return float(np.median([max(target.camera.width, target.camera.height) for target in self.targets]))
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -54,14 +61,20 @@ class Phase:
     alignments: int  # how often all poses are aligned
 
 
-def plan_phases(train: TrainSettings) -> list[Phase]:
-    """Coarse to fine. Cloth that has slid by a letter's height is still within reach in a small picture."""
-    count = len(train.shrinks)
-    shares = np.cumsum([0, *_GROWTH ** np.arange(count)])
+def plan_phases(train: TrainSettings, side: float) -> list[Phase]:
+    """Coarse to fine. Cloth that has slid by a letter's height is still within reach in a small picture.
+
+    `side` is the person's usual size in the frames, in pixels.
+    """
+    shrinks = [*(shrink for shrink in train.shrinks[:-1] if side >= _SMALLEST_SIDE * shrink), train.shrinks[-1]]
+    shares = np.cumsum([0, *_GROWTH ** np.arange(len(shrinks))])
     turns = (train.steps * (shares / shares[-1])).astype(int).tolist()
+    # Poses that are aligned to coarser pictures drift in depth, and never come back.
+    aligning = [index for index, shrink in enumerate(shrinks) if shrink <= _COARSEST_ALIGNED]
+    alignments = {index: (train.alignments + place) // len(aligning) for place, index in enumerate(aligning)}
     phases = [
-        Phase(range(turns[index], turns[index + 1]), shrink, (train.alignments + index) // count)
-        for index, shrink in enumerate(train.shrinks)
+        Phase(range(turns[index], turns[index + 1]), shrink, alignments.get(index, 0))
+        for index, shrink in enumerate(shrinks)
     ]
     return [phase for phase in phases if phase.steps]
 
