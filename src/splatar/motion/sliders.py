@@ -33,6 +33,7 @@ def slider_keys(settings: AnimationSettings, known: Collection[str]) -> dict[str
 def weights_along(keys: Keys, names: Collection[str], motion: Motion, frames: Tensor | None = None) -> Tensor:
     """(T, S) for the named shapes, at the motion's own frames or these. Each one's keys are evenly spaced over it."""
     frames, weights = motion.frames if frames is None else frames, []
+    first, last = motion.frames[[0, -1]].tolist()
     for values in (keys.get(name, (0,)) for name in names):
-        weights.append(np.interp(frames, np.linspace(*motion.frames[[0, -1]].tolist(), len(values)), values))
+        weights.append(np.interp(frames, np.linspace(first, last, len(values)), values))
     return torch.from_numpy(np.reshape(weights, (len(names), len(frames))).T).float()
